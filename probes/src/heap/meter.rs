@@ -1,0 +1,113 @@
+//! Each thread's counts, and the timing of a sample of its calls to the allocator.
+//!
+//! Timing every call would cost more than the call. So one call in a varying number is timed, about
+//! every 100 µs, less the cost of the clock, and stands for those since the last. Rare, slow calls
+//! are all timed. Page faults on first use of a block happen outside the allocator and are not seen.
+
+use crate::records::HeapUse;
+use std::cell::Cell;
+use std::time::Instant;
+
+const TIMING_PERIOD_NS: u64 = 100_000;
+const LONGEST_GAP: u64 = 1 << 14;
+
+thread_local! {
+    // No destructor and no lazy start, so the allocator can use it at any point of a thread's life.
+    pub(super) static METERS: Meters = const {
+        Meters { allocations: Meter::new(), frees: Meter::new(), bytes: Cell::new(0), reallocations: Cell::new(0), spent_ns: Cell::new(0) }
+    };
+}
+
+pub(super) struct Meters {
+    pub allocations: Meter,
+    pub frees: Meter,
+    pub bytes: Cell<u64>,
+    pub reallocations: Cell<u64>,
+    /// Signed, because one sample can come out below the cost of the clock.
+    spent_ns: Cell<i64>,
+}
+
+/// Counts calls of one kind. Counting down tells in one step that a call is to be timed.
+pub(super) struct Meter {
+    left: Cell<u64>,
+    /// The count of calls at which `left` is 0.
+    count_when_due: Cell<u64>,
+    gap: Cell<u64>,
+    last_timed: Cell<Option<Instant>>,
+}
+
+impl Meter {
+    const fn new() -> Self {
+        Self { left: Cell::new(1), count_when_due: Cell::new(1), gap: Cell::new(1), last_timed: Cell::new(None) }
+    }
+
+    /// Counts a call. If true, it must go through [`Meter::time`].
+    #[inline(always)]
+    pub fn tick(&self) -> bool {
+        let left = self.left.get().wrapping_sub(1);
+        self.left.set(left);
+        left == 0
+    }
+
+    #[inline]
+    fn count(&self) -> u64 {
+        self.count_when_due.get() - self.left.get()
+    }
+
+    #[inline(always)]
+    pub fn time<T>(&self, meters: &Meters, call: impl FnOnce() -> T) -> T {
+        // The first reading brings the clock's code into the cache.
+        let (_, first, start) = (Instant::now(), Instant::now(), Instant::now());
+        let result = call();
+        let end = Instant::now();
+
+        let gap = self.gap.get();
+        let call_ns = (end - start).as_nanos() as i64 - (start - first).as_nanos() as i64;
+        let period_ns = crate::nanos(end - self.last_timed.replace(Some(end)).unwrap_or(first)).max(1);
+        // A call that was preempted must not be multiplied beyond the time that really passed.
+        let most = period_ns.min(TIMING_PERIOD_NS * 2).max(call_ns.max(0) as u64) as i64;
+        meters.spent_ns.set(meters.spent_ns.get() + call_ns.saturating_mul(gap as i64).clamp(-most, most));
+
+        // The clock's low digits vary the gap, which keeps it out of step with the program's loops.
+        let even = (gap * TIMING_PERIOD_NS / period_ns).clamp(1, (gap * 2).min(LONGEST_GAP));
+        let next = even + period_ns % (even / 8 + 2);
+        self.gap.set(next);
+        self.left.set(next);
+        self.count_when_due.set(self.count_when_due.get() + next);
+        result
+    }
+}
+
+/// The calling thread's running totals. They stay 0 unless [`Allocator`](super::Allocator) is installed.
+#[derive(Debug, Clone, Copy)]
+pub struct Tally {
+    allocations: u64,
+    frees: u64,
+    bytes: u64,
+    spent_ns: i64,
+}
+
+impl Tally {
+    /// Reads them, in about a nanosecond.
+    #[inline]
+    pub fn now() -> Self {
+        METERS.with(|meters| Self {
+            allocations: meters.allocations.count(),
+            frees: meters.frees.count() + meters.reallocations.get(),
+            bytes: meters.bytes.get(),
+            spent_ns: meters.spent_ns.get(),
+        })
+    }
+
+    /// What this thread did since `earlier`.
+    #[inline]
+    pub fn since(self, earlier: Self) -> HeapUse {
+        let allocations = self.allocations - earlier.allocations;
+        HeapUse {
+            allocations,
+            allocated_bytes: self.bytes.wrapping_sub(earlier.bytes),
+            short_lived: allocations.min(self.frees - earlier.frees),
+            allocator_ns: (self.spent_ns - earlier.spent_ns).max(0) as u64,
+        }
+    }
+}

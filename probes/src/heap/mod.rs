@@ -1,0 +1,11 @@
+//! A global allocator that counts each thread's allocations.
+//!
+//! Counts are exact and cover Rust's allocator: C libraries and `mmap` are not seen.
+//! Time in the allocator is an estimate; see `meter.rs`.
+
+#[allow(unsafe_code)]
+mod allocator;
+mod meter;
+
+pub use allocator::{ALLOCATOR_VARIABLE, Allocator, Backend};
+pub use meter::Tally;

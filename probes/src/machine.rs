@@ -1,0 +1,54 @@
+//! The machine that a measurement was taken on. It holds no host or user name.
+
+use crate::cpus::Cpus;
+use serde::{Deserialize, Serialize};
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+
+/// What a reader needs to know about the hardware and the system.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Machine {
+    /// The CPUs and limits.
+    #[serde(flatten)]
+    pub cpus: Cpus,
+    /// The processor's name.
+    pub model: Option<String>,
+    /// The instruction set, such as `x86_64`.
+    pub architecture: Option<String>,
+    /// The operating system and its version.
+    pub system: Option<String>,
+    /// The kernel's version.
+    pub kernel: Option<String>,
+    /// Installed memory.
+    pub memory_bytes: Option<u64>,
+    /// The size of an ordinary memory page.
+    pub page_bytes: Option<u64>,
+}
+
+impl Machine {
+    /// This machine.
+    pub fn detect() -> Self {
+        let system = system();
+        let model = system.as_ref().and_then(|system| Some(system.cpus().first()?.brand().trim().to_owned()));
+        Self {
+            cpus: Cpus::detect(),
+            model: model.filter(|model| !model.is_empty()),
+            architecture: Some(System::cpu_arch()),
+            system: System::long_os_version().ok(),
+            kernel: System::kernel_version().ok(),
+            memory_bytes: system.map(|system| system.total_memory()).filter(|&bytes| bytes > 0),
+            page_bytes: crate::platform::page_bytes(),
+        }
+    }
+}
+
+impl From<Cpus> for Machine {
+    /// A machine of which only the CPUs are known.
+    fn from(cpus: Cpus) -> Self {
+        Self { cpus, model: None, architecture: None, system: None, kernel: None, memory_bytes: None, page_bytes: None }
+    }
+}
+
+pub(crate) fn system() -> Option<System> {
+    let wanted = RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing());
+    System::new_with_specifics(wanted.with_memory(MemoryRefreshKind::nothing().with_ram())).ok()
+}

@@ -1,0 +1,122 @@
+//! The limits that cgroups v1 and v2 put on this process. A CPU weight is not a limit.
+
+use super::{field, read_cpu_list, read_number, read_trimmed};
+use crate::cpus::CpuSet;
+use std::path::{Component, Path, PathBuf};
+
+/// Version 1 writes "no limit" as `i64::MAX` rounded down to a page.
+const UNLIMITED_MEMORY: u64 = 1 << 62;
+
+pub(crate) struct Cgroups {
+    root: PathBuf,
+    memberships: String,
+    mounts: String,
+}
+
+impl Cgroups {
+    pub fn read(root: &Path) -> Self {
+        let read = |name| read_trimmed(root.join("proc/self").join(name)).unwrap_or_default();
+        Self { root: root.to_owned(), memberships: read("cgroup"), mounts: read("mountinfo") }
+    }
+
+    pub fn quota(&self) -> Option<f64> {
+        Some(self.tightest_quota()?.0)
+    }
+
+    pub fn cpuset(&self) -> Option<CpuSet> {
+        let names = ["cpuset.cpus.effective", "cpuset.effective_cpus", "cpuset.cpus"];
+        let folders = self.lineage("cpuset");
+        folders.iter().find_map(|folder| names.iter().find_map(|name| read_cpu_list(folder.join(name))))
+    }
+
+    pub fn memory_limit(&self) -> Option<u64> {
+        let folders = self.lineage("memory");
+        let files =
+            folders.iter().flat_map(|folder| ["memory.max", "memory.limit_in_bytes"].map(|name| folder.join(name)));
+        files.filter_map(read_number).filter(|&limit| limit < UNLIMITED_MEMORY).min()
+    }
+
+    /// The running total of time that the tightest quota has held its group back, summed over CPUs.
+    pub fn throttled_ns(&self) -> Option<u64> {
+        let limited = self.tightest_quota().map(|(_, folder)| folder);
+        limited.into_iter().chain(self.lineage("cpu")).find_map(|folder| {
+            let stat = read_trimmed(folder.join("cpu.stat"))?;
+            let number = |name| field(&stat, name)?.parse::<u64>().ok();
+            number("throttled_usec").map(|micros| micros.saturating_mul(1000)).or_else(|| number("throttled_time"))
+        })
+    }
+
+    fn tightest_quota(&self) -> Option<(f64, PathBuf)> {
+        let quotas = self.lineage("cpu").into_iter().filter_map(|folder| Some((quota_in(&folder)?, folder)));
+        quotas.min_by(|left, right| left.0.total_cmp(&right.0))
+    }
+
+    /// The folders of this process's group and of its visible ancestors, nearest first.
+    fn lineage(&self, controller: &str) -> Vec<PathBuf> {
+        let groups = || self.memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
+        // A controller that version 1 holds is absent from version 2.
+        let version_1 = groups().find(|(controllers, _)| lists(controllers, controller));
+        let (controllers, group) =
+            version_1.or_else(|| groups().find(|(names, _)| names.is_empty())).unwrap_or(("", "/"));
+        let group = Path::new(group);
+
+        let mounts = self.mounts.lines().filter_map(|line| mount_of(line, version_1.map(|_| controller)));
+        let (mounted_group, mount_point) = mounts
+            .min_by_key(|(mounted_group, _)| (!group.starts_with(mounted_group), mounted_group.as_os_str().len()))
+            .unwrap_or_else(|| ("/".into(), Path::new("/sys/fs/cgroup").join(controllers)));
+        let top = self.root.join(mount_point.strip_prefix("/").unwrap_or(&mount_point));
+        let below = group.strip_prefix(mounted_group).ok();
+        let below = below.filter(|below| below.components().all(|part| matches!(part, Component::Normal(_))));
+        below.unwrap_or(Path::new("")).ancestors().map(|ancestor| top.join(ancestor)).collect()
+    }
+}
+
+fn lists(names: &str, name: &str) -> bool {
+    names.split(',').any(|listed| listed == name)
+}
+
+/// The group that a line of `mountinfo` mounts and where, if it is of the wanted hierarchy.
+fn mount_of(line: &str, version_1_controller: Option<&str>) -> Option<(PathBuf, PathBuf)> {
+    let (mount, filesystem) = line.split_once(" - ")?;
+    let mut filesystem = filesystem.split(' ');
+    let wanted = match (filesystem.next()?, version_1_controller) {
+        ("cgroup", Some(controller)) => lists(filesystem.nth(1)?, controller),
+        ("cgroup2", None) => true,
+        _ => false,
+    };
+    let mut paths = mount.split(' ').skip(3).map(|path| path.replace(r"\040", " ").replace(r"\134", r"\").into());
+    wanted.then(|| paths.next().zip(paths.next()))?
+}
+
+/// No limit is `max` in version 2 and `-1` in version 1; neither parses.
+fn quota_in(folder: &Path) -> Option<f64> {
+    let (quota, period) = match read_trimmed(folder.join("cpu.max")) {
+        Some(text) => text.split_once(' ').and_then(|(quota, period)| quota.parse().ok().zip(period.parse().ok()))?,
+        None => read_number(folder.join("cpu.cfs_quota_us")).zip(read_number(folder.join("cpu.cfs_period_us")))?,
+    };
+    (quota > 0 && period > 0).then(|| quota as f64 / period as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn throttled_time_comes_from_the_group_whose_quota_binds() {
+        let version_2 = [
+            ("proc/self/cgroup", "0::/pod/job"),
+            ("sys/fs/cgroup/pod/cpu.max", "50000 100000"),
+            ("sys/fs/cgroup/pod/cpu.stat", "nr_throttled 3\nthrottled_usec 7"),
+            ("sys/fs/cgroup/pod/job/cpu.stat", "throttled_usec 0"),
+        ];
+        let version_1 = [("proc/self/cgroup", "1:cpu:/"), ("sys/fs/cgroup/cpu/cpu.stat", "throttled_time 9")];
+        for (files, expected) in [(&version_2[..], Some(7000)), (&version_1, Some(9)), (&[], None)] {
+            let root = tempfile::tempdir().unwrap();
+            for (path, text) in files {
+                std::fs::create_dir_all(root.path().join(path).parent().unwrap()).unwrap();
+                std::fs::write(root.path().join(path), text).unwrap();
+            }
+            assert_eq!(Cgroups::read(root.path()).throttled_ns(), expected);
+        }
+    }
+}

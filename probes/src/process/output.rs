@@ -1,0 +1,68 @@
+//! Keeps the end of what a command prints, in bounded memory.
+
+use std::io::{self, PipeReader, Read};
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+
+/// For each of the two streams.
+const KEPT_BYTES: usize = 4096;
+
+pub(super) struct Output {
+    stdout: Option<mpsc::Receiver<Tail>>,
+    stderr: mpsc::Receiver<Tail>,
+}
+
+#[derive(Default)]
+struct Tail {
+    bytes: Vec<u8>,
+    total: u64,
+}
+
+impl Output {
+    pub fn capture(command: &mut Command, discard_stdout: bool) -> io::Result<Self> {
+        let (stderr, writer) = io::pipe()?;
+        command.stderr(writer).stdout(Stdio::null());
+        let mut stdout = None;
+        if !discard_stdout {
+            let (reader, writer) = io::pipe()?;
+            command.stdout(writer);
+            stdout = Some(drain(reader));
+        }
+        Ok(Self { stdout, stderr: drain(stderr) })
+    }
+
+    /// The end of standard output followed by the end of standard error, and the former's full size.
+    pub fn finish(self) -> (String, Option<u64>) {
+        // The command may have passed a pipe to a server that outlives it.
+        let wait = |tail: mpsc::Receiver<Tail>| tail.recv_timeout(Duration::from_secs(1)).ok();
+        let (stdout, stderr) = (self.stdout.and_then(wait), wait(self.stderr));
+        let texts: Vec<String> = stdout.iter().chain(&stderr).map(Tail::text).filter(|text| !text.is_empty()).collect();
+        (texts.join("\n"), stdout.map(|tail| tail.total))
+    }
+}
+
+impl Tail {
+    fn text(&self) -> String {
+        let text = String::from_utf8_lossy(&self.bytes);
+        // The cut may have parted a secret from the name that marks it.
+        let cut = self.total > self.bytes.len() as u64;
+        let after = |separator| text.trim_end().split_once(separator).map(|(_, rest)| rest);
+        let whole = if cut { after('\n').or_else(|| after(' ')).unwrap_or(&text) } else { &text };
+        whole.trim_end().chars().filter(|letter| !letter.is_control() || ['\n', '\t'].contains(letter)).collect()
+    }
+}
+
+fn drain(mut pipe: PipeReader) -> mpsc::Receiver<Tail> {
+    let (done, result) = mpsc::channel();
+    std::thread::spawn(move || {
+        let (mut tail, mut buffer) = (Tail::default(), [0; 1 << 16]);
+        while let Ok(length @ 1..) = pipe.read(&mut buffer) {
+            tail.total += length as u64;
+            tail.bytes.extend_from_slice(&buffer[length.saturating_sub(KEPT_BYTES)..length]);
+            tail.bytes.drain(..tail.bytes.len().saturating_sub(KEPT_BYTES));
+        }
+        _ = done.send(tail);
+    });
+    result
+}

@@ -1,0 +1,161 @@
+//! Jobs, stages and tasks.
+
+use super::Latency;
+use serde::{Deserialize, Serialize};
+
+/// One action.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct JobRecord {
+    /// Counts from 0 within a context.
+    pub id: u64,
+    /// The action and where it was called: `count at main.rs:7`.
+    pub name: String,
+    /// When it began.
+    pub start_ns: u64,
+    /// The wall clock at `start_ns`, in nanoseconds since 1970.
+    pub start_unix_ns: u64,
+    /// How long it took.
+    pub duration_ns: u64,
+    /// Why it failed.
+    pub error: Option<String>,
+    /// Its stages, in the order they ran.
+    pub stages: Vec<StageRecord>,
+}
+
+/// One task for each partition. The totals cover every attempt, kept in `tasks` or not.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct StageRecord {
+    /// Counts from 0 within a context.
+    pub id: u64,
+    /// Counts from 0.
+    pub attempt: u32,
+    /// When it was handed to the workers.
+    pub start_ns: u64,
+    /// How long it took.
+    pub duration_ns: u64,
+    /// Attempts that succeeded.
+    pub tasks_ok: u64,
+    /// Attempts that failed.
+    pub tasks_failed: u64,
+    /// The durations of all attempts, summed.
+    pub run_ns: u64,
+    /// The part of `run_ns` that failed attempts took.
+    pub failed_ns: u64,
+    /// Items in the input of all attempts.
+    pub records: u64,
+    /// What the tasks allocated, if the counting allocator is installed.
+    pub heap: Option<HeapUse>,
+    /// The durations of the successful attempts.
+    pub latency: Latency,
+    /// The workers that ran a task.
+    pub workers: Vec<WorkerRecord>,
+    /// A bounded choice of attempts, by start: the first, the slowest and the failed.
+    pub tasks: Vec<TaskRecord>,
+}
+
+impl StageRecord {
+    /// When it ended.
+    pub fn end_ns(&self) -> u64 {
+        self.start_ns + self.duration_ns
+    }
+
+    /// The CPU time of its workers.
+    pub fn cpu_ns(&self) -> Option<u64> {
+        self.workers.iter().map(|worker| worker.cpu_ns).sum()
+    }
+
+    /// How long its workers waited for a CPU.
+    pub fn runqueue_wait_ns(&self) -> Option<u64> {
+        self.workers.iter().map(|worker| worker.runqueue_wait_ns).sum()
+    }
+
+    /// Attempts that are in the totals but not in `tasks`.
+    pub fn tasks_left_out(&self) -> u64 {
+        (self.tasks_ok + self.tasks_failed).saturating_sub(self.tasks.len() as u64)
+    }
+
+    /// Drops successful attempts until at most `most` of them are left, the slowest.
+    pub fn keep_slowest(&mut self, most: usize) {
+        self.tasks.sort_unstable_by_key(|task| (task.error.is_none(), std::cmp::Reverse(task.duration_ns)));
+        let failed = self.tasks.partition_point(|task| task.error.is_some());
+        self.tasks.truncate(failed.saturating_add(most));
+        self.tasks.shrink_to_fit();
+        self.tasks.sort_unstable_by_key(|task| task.start_ns);
+    }
+}
+
+/// One worker's unbroken stay in a stage.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct WorkerRecord {
+    /// Counts from 0.
+    pub worker: u32,
+    /// When it began to look for tasks.
+    pub start_ns: u64,
+    /// When it found none left.
+    pub end_ns: u64,
+    /// Attempts that it ran.
+    pub tasks: u64,
+    /// Its time on a CPU.
+    pub cpu_ns: Option<u64>,
+    /// Its time ready to run without a CPU.
+    pub runqueue_wait_ns: Option<u64>,
+}
+
+/// One attempt at one partition.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct TaskRecord {
+    /// Counts from 0.
+    pub partition: u64,
+    /// Counts from 0, as in Spark.
+    pub attempt: u32,
+    /// The worker that ran it.
+    pub worker: u32,
+    /// When it began.
+    pub start_ns: u64,
+    /// How long it took.
+    pub duration_ns: u64,
+    /// Items in its slice of the input.
+    pub records: u64,
+    /// Its time on a CPU. Not measured for short tasks, where that would cost over 1%.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_ns: Option<u64>,
+    /// Its time ready to run without a CPU, measured when `cpu_ns` is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runqueue_wait_ns: Option<u64>,
+    /// Its allocations, if the counting allocator is installed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allocations: Option<u64>,
+    /// The bytes that they asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allocated_bytes: Option<u64>,
+    /// The panic's message, if it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+/// Use of the heap. A reallocation is one allocation of the new size, and one free.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HeapUse {
+    /// Blocks allocated.
+    pub allocations: u64,
+    /// The bytes that they asked for.
+    pub allocated_bytes: u64,
+    /// Allocations that a free in the same task matched.
+    pub short_lived: u64,
+    /// Time in the allocator, estimated from a sample of the calls.
+    pub allocator_ns: u64,
+}
+
+impl std::ops::Add for HeapUse {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, other: Self) -> Self {
+        Self {
+            allocations: self.allocations + other.allocations,
+            allocated_bytes: self.allocated_bytes.saturating_add(other.allocated_bytes),
+            short_lived: self.short_lived + other.short_lived,
+            allocator_ns: self.allocator_ns + other.allocator_ns,
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Hides secrets before they enter a record.
+//!
+//! A secret is known by the name next to it, by its place in a URL or an HTTP header, or by being
+//! the value of a secret variable. A bare one that nothing marks cannot be seen.
+
+use regex_lite::{Captures, Regex};
+use std::sync::LazyLock;
+
+/// What stands in a secret's place. Spark writes the same.
+pub const HIDDEN: &str = "*********(redacted)";
+
+/// Spark's `spark.redaction.regex`, with other usual names for keys.
+const SECRET_WORD: &str =
+    r"secret|passw(?:or)?d|passphrase|token|credential|authorization|(?:access|api|private|account)[._-]?key";
+const QUOTED_OR_BARE: &str = r#"\*{9}\(redacted\)|"[^"\n]*"|'[^'\n]*'|(?:(?:bearer|basic) +)?[^\s"'&;]+"#;
+/// A shorter value, such as `1`, would blank out unrelated text.
+const SHORTEST_KNOWN_SECRET: usize = 6;
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(&format!("(?i){pattern}")).expect("the patterns are fixed and tested")
+}
+
+static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| regex(SECRET_WORD));
+
+/// Each has two groups: what marks the secret, and the secret.
+static MARKED_SECRETS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+    [
+        regex(&format!(r#"((?:{SECRET_WORD})[\w.-]*["']?[ \t]*[=:][ \t]*)({QUOTED_OR_BARE})"#)),
+        regex(&format!(r"((?:^|\s)--?[\w.-]*(?:{SECRET_WORD})[\w.-]* +)({QUOTED_OR_BARE})")),
+        regex(r"(://[^\s/:@]*:)([^\s/]+)@"),
+        regex(r"((?:^|\s)(?:-u|--user)[ =][^\s:]+:)(\S+)"),
+        regex(r"(\bbearer +)([\w.~+/=-]{8,})"),
+    ]
+});
+
+/// Whether a setting, variable or flag of this name holds a secret.
+pub fn is_secret_name(name: &str) -> bool {
+    SECRET_NAME.is_match(name)
+}
+
+/// The value of the setting or variable `name`, as it may be shown.
+pub fn value(name: &str, value: &str) -> String {
+    if is_secret_name(name) { HIDDEN.to_owned() } else { text(value) }
+}
+
+/// Free text with the secrets that it marks hidden.
+pub fn text(text: &str) -> String {
+    MARKED_SECRETS.iter().fold(text.to_owned(), |text, pattern| {
+        let hide = |found: &Captures<'_>| {
+            let rest = &found[0][found[1].len() + found[2].len()..];
+            format!("{}{HIDDEN}{rest}", &found[1])
+        };
+        pattern.replace_all(&text, hide).into_owned()
+    })
+}
+
+/// Hides secrets that are known by value, wherever a program prints them.
+#[derive(Default)]
+pub struct Secrets {
+    /// Longest first, so that one secret inside another leaves nothing behind.
+    values: Vec<String>,
+}
+
+impl Secrets {
+    /// The secrets in this process's environment.
+    pub fn of_environment() -> Self {
+        let mut secrets = Self::default();
+        for (name, value) in std::env::vars_os() {
+            secrets.learn(&name.to_string_lossy(), &value.to_string_lossy());
+        }
+        secrets
+    }
+
+    /// Learns the secrets in one variable or setting.
+    pub fn learn(&mut self, name: &str, value: &str) {
+        let marked = MARKED_SECRETS.iter().flat_map(|pattern| pattern.captures_iter(value));
+        let marked = marked.filter_map(|found| Some(found.get(2)?.as_str().trim_matches(['"', '\''])));
+        let found = is_secret_name(name).then_some(value).into_iter().chain(marked);
+        self.values.extend(found.filter(|secret| secret.len() >= SHORTEST_KNOWN_SECRET).map(str::to_owned));
+        self.values.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    }
+
+    /// Learns the secrets in a command line.
+    pub fn learn_command(&mut self, words: &[String]) {
+        self.learn("", &words.join(" "));
+        for (name, value) in (0..words.len()).map(|at| named_value(words, at)) {
+            self.learn(name, value);
+        }
+    }
+
+    /// `text` without known or marked secrets.
+    pub fn hide(&self, text: &str) -> String {
+        self::text(&self.values.iter().fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN)))
+    }
+
+    /// A command line as it may be shown.
+    pub fn hide_command(&self, words: &[String]) -> Vec<String> {
+        let hide = |at: usize| match named_value(words, at) {
+            (name, value) if is_secret_name(name) => {
+                format!("{}{HIDDEN}", &words[at][..words[at].len() - value.len()])
+            }
+            ("-u" | "--user", login) if let Some((user, _)) = login.split_once(':') => {
+                format!("{}{user}:{HIDDEN}", &words[at][..words[at].len() - login.len()])
+            }
+            _ => self.hide(&words[at]),
+        };
+        (0..words.len()).map(hide).collect()
+    }
+}
+
+/// The value that word `at` holds and the name it has: `name=value`, or `--name value`.
+fn named_value(words: &[String], at: usize) -> (&str, &str) {
+    let word = words[at].as_str();
+    let is_name = |name: &str| name.chars().all(|letter| letter.is_alphanumeric() || "._-".contains(letter));
+    let before = at.checked_sub(1).map(|before| words[before].as_str());
+    let flag = before.filter(|flag| flag.starts_with('-') && is_name(flag) && !word.starts_with("--"));
+    match (flag, word.split_once('=')) {
+        (Some(flag), _) if is_secret_name(flag) => (flag, word),
+        (_, Some((name, value))) if is_name(name) => (name, value),
+        _ => (flag.unwrap_or(""), word),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn marked_secrets_are_hidden_and_the_rest_stays() {
+        let cases = [
+            ("an assignment", "DB_PASSWORD=hunter22 make", "DB_PASSWORD=# make"),
+            ("a flag in a shell line", "up --api-key hunter22 -j4", "up --api-key # -j4"),
+            ("quotes hold spaces", "secret='a b' c", "secret=# c"),
+            ("JSON", r#"{"token": "abc", "n": 1}"#, r#"{"token": #, "n": 1}"#),
+            ("a URL's password may hold @", "pg://me:p@ss@db/x", "pg://me:#@db/x"),
+            ("a query string", "/x?access_key=abc&n=1", "/x?access_key=#&n=1"),
+            ("a header", "Authorization: Bearer abc.def", "Authorization: #"),
+            ("a port is no password", "http://localhost:80/a@b", "http://localhost:80/a@b"),
+            ("prose", "the token was refused", "the token was refused"),
+        ];
+        for (why, given, expected) in cases {
+            assert_eq!(text(given).replace(HIDDEN, "#"), expected, "{why}");
+            assert_eq!(text(&text(given)), text(given), "hiding twice changes nothing: {why}");
+        }
+    }
+
+    #[test]
+    fn a_command_lines_secrets_are_hidden_in_it_and_in_its_output() {
+        let words = ["job", "--password", "a b=c d", "--token=e f g h", "-u", "me:sesame", "-j", "4"].map(String::from);
+        let mut secrets = Secrets::default();
+        secrets.learn_command(&words);
+        let shown = secrets.hide_command(&words).join(" ").replace(HIDDEN, "#");
+        assert_eq!(shown, "job --password # --token=# -u me:# -j 4");
+        assert_eq!(secrets.hide("got a b=c d, e f g h, sesame").replace(HIDDEN, "#"), "got #, #, #");
+    }
+}
