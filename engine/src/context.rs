@@ -1,0 +1,101 @@
+//! The entry point: settings, workers, and the records of what they ran.
+
+use crate::history::History;
+use crate::master::Master;
+use crate::scheduler::{Pool, lock};
+use crate::{Error, MOST_PARTITIONS, Result};
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+use taskscope_probes::records::JobRecord;
+use taskscope_probes::{Conf, nanos};
+
+/// A set of workers, as Spark's `SparkContext`.
+///
+/// Clones share the workers, which stop when the last clone and the last dataset are dropped.
+/// Jobs from several threads are served in the order they came.
+#[derive(Clone)]
+pub struct Context(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    conf: Conf,
+    default_parallelism: usize,
+    pub master: Master,
+    pub retained_tasks: usize,
+    pub epoch: Instant,
+    pub next_job: AtomicU64,
+    pub next_stage: AtomicU64,
+    pub history: Mutex<History>,
+    pub pool: Pool,
+}
+
+impl Context {
+    /// Checks the [settings](crate#settings) and starts the workers.
+    pub fn new(conf: Conf) -> Result<Self> {
+        let master = Master::of(&conf)?;
+        let count = |key, default| Ok::<_, Error>(conf.get_count(key, 1..=MOST_PARTITIONS)?.unwrap_or(default));
+        Ok(Self(Arc::new(Shared {
+            default_parallelism: count("spark.default.parallelism", master.workers)?,
+            retained_tasks: count("spark.ui.retainedTasks", 8000)?,
+            history: Mutex::new(History::new(count("spark.ui.retainedJobs", 1000)?)),
+            pool: Pool::start(master.workers)
+                .map_err(|reason| Error::Workers { workers: master.workers, reason: reason.to_string() })?,
+            epoch: Instant::now(),
+            next_job: AtomicU64::new(0),
+            next_stage: AtomicU64::new(0),
+            master,
+            conf,
+        })))
+    }
+
+    /// A context with `workers` workers and default settings.
+    pub fn local(workers: usize) -> Result<Self> {
+        Self::new(Conf::new().set("spark.master", format!("local[{workers}]")))
+    }
+
+    /// The settings that it was made with.
+    pub fn conf(&self) -> &Conf {
+        &self.0.conf
+    }
+
+    /// The `N` of `local[N,F]`.
+    pub fn workers(&self) -> usize {
+        self.0.master.workers
+    }
+
+    /// The `F` of `local[N,F]`. A task runs once even if it is 0.
+    pub fn max_task_failures(&self) -> u32 {
+        self.0.master.max_failures
+    }
+
+    /// A partition count for when you have no better one.
+    pub fn default_parallelism(&self) -> usize {
+        self.0.default_parallelism
+    }
+
+    /// The clock of the records: nanoseconds since this context was made.
+    pub fn elapsed_ns(&self) -> u64 {
+        nanos(self.0.epoch.elapsed())
+    }
+
+    /// The records of the latest jobs, in the order they ended.
+    pub fn jobs(&self) -> Vec<Arc<JobRecord>> {
+        lock(&self.0.history).jobs.iter().cloned().collect()
+    }
+
+    /// The record of the job that ended last.
+    pub fn last_job(&self) -> Option<Arc<JobRecord>> {
+        lock(&self.0.history).jobs.back().cloned()
+    }
+
+    /// How many jobs are too old for [`Context::jobs`].
+    pub fn jobs_left_out(&self) -> u64 {
+        lock(&self.0.history).left_out
+    }
+}
+
+impl std::fmt::Debug for Context {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Context").field("workers", &self.workers()).field("conf", self.conf()).finish()
+    }
+}

@@ -1,0 +1,71 @@
+//! Lazy, typed, partitioned datasets on one machine, modelled on Apache Spark's local mode.
+//!
+//! ```
+//! use taskscope_engine::{Conf, Context};
+//!
+//! let context = Context::new(Conf::new().set("spark.master", "local[4]"))?;
+//! let odd_squares = context.range(0..1_000_u64, 8).filter(|n| n % 2 == 1).map(|n| n * n);
+//!
+//! // Nothing has run yet. Each action is a job, with one task for each partition.
+//! assert_eq!(odd_squares.take(3)?, [1, 9, 25]);
+//! assert_eq!(odd_squares.reduce(|a, b| a + b)?, 166_666_500);
+//!
+//! // Every task was timed.
+//! let stage = &context.last_job().unwrap().stages[0];
+//! assert_eq!(stage.tasks_ok, 8);
+//! println!("p99: {:?} ns", stage.latency.quantile_ns(0.99));
+//! # Ok::<(), taskscope_engine::Error>(())
+//! ```
+//!
+//! # Coming from Spark
+//!
+//! | Spark | Here |
+//! |---|---|
+//! | `SparkConf`, `SparkContext` | [`Conf`], [`Context`] |
+//! | `RDD[T]` | [`Dataset`]`<impl `[`Plan`]`<Item = T>>` |
+//! | `sc.range`, `sc.parallelize` | [`Context::range`], [`Context::range_step`], [`Context::parallelize`] |
+//! | `mapPartitionsWithIndex` | [`Dataset::map_partitions_with_index`], and so on in snake case |
+//! | `TaskContext.get` | [`TaskContext::current`] |
+//! | An exception in a task | A panic: the task is retried, then the action returns [`Error::TaskFailed`] |
+//!
+//! Closures are ordinary ones and may borrow. Narrow steps fuse into one loop per partition.
+//! Results are combined in partition order, so a function given to `reduce`, `fold` or `aggregate`
+//! must be associative but need not be commutative.
+//!
+//! # Settings
+//!
+//! | Key | Default | Meaning |
+//! |---|---|---|
+//! | `spark.master` | `local[*]` | `local`, `local[N]` or `local[N,F]`: `N` workers (`*` is the usable CPUs, rounded up) and `F` attempts at each task |
+//! | `spark.default.parallelism` | the workers | What [`Context::default_parallelism`] returns |
+//! | `spark.ui.retainedTasks` | 8000 | Records kept for each stage: of successful attempts, and as many again of failed ones |
+//! | `spark.ui.retainedJobs` | 1000 | Job records kept |
+//!
+//! As in Spark's local mode, `spark.task.maxFailures` has no effect.
+//!
+//! # Counting allocations
+//!
+//! With this in your binary, task and stage records hold allocations and bytes:
+//!
+//! ```
+//! #[global_allocator]
+//! static HEAP: taskscope_engine::Allocator = taskscope_engine::Allocator;
+//! # fn main() {}
+//! ```
+
+mod context;
+mod dataset;
+mod error;
+mod history;
+mod master;
+mod scheduler;
+mod task;
+
+pub use context::Context;
+pub use dataset::{Dataset, Plan, RangeItem};
+pub use error::{Error, Result};
+pub use master::MOST_WORKERS;
+pub use scheduler::MOST_PARTITIONS;
+pub use task::TaskContext;
+pub use taskscope_probes::heap::Allocator;
+pub use taskscope_probes::{Conf, ConfError, records};

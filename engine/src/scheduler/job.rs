@@ -1,0 +1,62 @@
+//! The driver's side of one action.
+
+use super::{lock, stage};
+use crate::context::Shared;
+use crate::{Context, Error, Result, TaskContext};
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use taskscope_probes::records::JobRecord;
+use taskscope_probes::unix_nanos;
+
+pub(crate) struct Job<'a> {
+    context: &'a Shared,
+    record: JobRecord,
+}
+
+impl Job<'_> {
+    /// Runs `body` as one job, named after `action` and its caller, and records it.
+    #[track_caller]
+    pub fn run<R>(context: &Context, action: &str, body: impl FnOnce(&mut Job<'_>) -> Result<R>) -> Result<R> {
+        if TaskContext::current().is_some() {
+            return Err(Error::NestedAction);
+        }
+        let caller = Location::caller();
+        let record = JobRecord {
+            id: context.0.next_job.fetch_add(1, Relaxed),
+            name: format!(
+                "{action} at {}:{}",
+                caller.file().rsplit(['/', '\\']).next().unwrap_or_default(),
+                caller.line()
+            ),
+            start_ns: context.elapsed_ns(),
+            start_unix_ns: unix_nanos(),
+            ..Default::default()
+        };
+        let mut job = Job { context: &context.0, record };
+        let result = body(&mut job);
+        job.record.duration_ns = context.elapsed_ns() - job.record.start_ns;
+        job.record.error = result.as_ref().err().map(Error::to_string);
+        lock(&context.0.history).push(Arc::new(job.record));
+        result
+    }
+
+    /// Runs `task` for each of `partitions`, which is not empty, and combines the results in order.
+    pub fn stage<R: Send>(
+        &mut self,
+        partitions: Range<usize>,
+        task: impl Fn(TaskContext) -> R + Sync,
+        combine: impl Fn(R, R) -> R + Sync,
+    ) -> Result<R> {
+        let (result, record) = stage::run(self.context, self.record.id, partitions, task, combine);
+        self.record.stages.push(record);
+        result
+    }
+
+    /// Calls the user's combining function on the driver. A panic is the same error as on a worker.
+    pub fn combine<R>(&self, combine: impl FnOnce() -> R) -> Result<R> {
+        let failed = |panic: Box<_>| Error::CombineFailed { job: self.record.id, message: stage::message_of(&*panic) };
+        catch_unwind(AssertUnwindSafe(combine)).map_err(failed)
+    }
+}

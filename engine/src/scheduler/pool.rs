@@ -1,0 +1,134 @@
+//! The worker threads.
+//!
+//! An offer of work is *open* while it is in the queue: a free worker joins the oldest open one.
+//! It is *closed* when a worker comes back from it, which means that nothing is left to hand out.
+//! It is *over* when it is closed and no worker is in it; only then does its driver go on.
+//! Every change of state happens under the queue's lock. Workers never spin, so their CPU time is work.
+
+use super::lock;
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
+use std::thread::{self, JoinHandle};
+use taskscope_probes::counters::Counters;
+
+/// Called with the worker's number.
+type Work<'a> = dyn Fn(usize) + Sync + 'a;
+
+pub(crate) struct Pool {
+    shared: Arc<Shared>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+#[derive(Default)]
+struct Shared {
+    queue: Mutex<Queue>,
+    offered: Condvar,
+}
+
+#[derive(Default)]
+struct Queue {
+    open: VecDeque<Arc<Offer>>,
+    stopping: bool,
+}
+
+struct Offer {
+    /// Valid until the offer is over.
+    work: *const Work<'static>,
+    inside: AtomicUsize,
+    closed: AtomicBool,
+    panicked: AtomicBool,
+    over: Condvar,
+}
+
+// SAFETY: the pointer is only used as a shared reference to a `Sync` closure.
+unsafe impl Send for Offer {}
+// SAFETY: the same.
+unsafe impl Sync for Offer {}
+
+impl Pool {
+    /// Returns when every worker is up, so that the first job does not pay for their start.
+    pub fn start(workers: usize) -> std::io::Result<Self> {
+        let mut pool = Self { shared: Arc::default(), threads: Vec::new() };
+        let (starting, all_started) = mpsc::channel::<()>();
+        for worker in 0..workers {
+            let (shared, starting) = (Arc::clone(&pool.shared), starting.clone());
+            pool.threads.push(thread::Builder::new().name(format!("worker-{worker}")).spawn(move || {
+                // The first reading opens a file.
+                Counters::of_thread();
+                drop(starting);
+                shared.serve(worker);
+            })?);
+        }
+        drop(starting);
+        _ = all_started.recv();
+        Ok(pool)
+    }
+
+    /// Lets workers run `work` until one returns from it, then waits for the others.
+    /// At least `wanted` are woken, if that many are free.
+    pub fn run(&self, wanted: usize, work: &Work<'_>) {
+        // SAFETY: only the lifetime changes. This function does not return or unwind before the
+        // offer is over, and after that no worker follows the pointer.
+        let work = unsafe { std::mem::transmute::<*const Work<'_>, *const Work<'static>>(work) };
+        let offer = Arc::new(Offer {
+            work,
+            inside: 0.into(),
+            closed: false.into(),
+            panicked: false.into(),
+            over: Condvar::new(),
+        });
+        lock(&self.shared.queue).open.push_back(Arc::clone(&offer));
+        if wanted >= self.threads.len() {
+            self.shared.offered.notify_all();
+        } else {
+            (0..wanted.max(1)).for_each(|_| self.shared.offered.notify_one());
+        }
+        let mut queue = lock(&self.shared.queue);
+        while !offer.closed.load(Relaxed) || offer.inside.load(Relaxed) > 0 {
+            queue = offer.over.wait(queue).unwrap_or_else(PoisonError::into_inner);
+        }
+        drop(queue);
+        assert!(!offer.panicked.load(Relaxed), "a worker panicked outside a task");
+    }
+}
+
+impl Shared {
+    fn serve(&self, worker: usize) {
+        let mut queue = lock(&self.queue);
+        while !queue.stopping {
+            let Some(offer) = queue.open.front().cloned() else {
+                queue = self.offered.wait(queue).unwrap_or_else(PoisonError::into_inner);
+                continue;
+            };
+            offer.inside.fetch_add(1, Relaxed);
+            drop(queue);
+            // SAFETY: this worker is counted as inside, so the offer is not over.
+            let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { (*offer.work)(worker) }));
+            offer.panicked.fetch_or(outcome.is_err(), Relaxed);
+            drop(outcome);
+
+            queue = lock(&self.queue);
+            if !offer.closed.swap(true, Relaxed) {
+                queue.open.pop_front();
+            }
+            if offer.inside.fetch_sub(1, Relaxed) == 1 {
+                // The driver needs the lock as soon as it wakes.
+                drop(queue);
+                offer.over.notify_one();
+                queue = lock(&self.queue);
+            }
+        }
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        lock(&self.shared.queue).stopping = true;
+        self.shared.offered.notify_all();
+        for thread in self.threads.drain(..) {
+            _ = thread.join();
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! One worker's notes on one stage, in bounded memory.
+//!
+//! A task ends where the next in its batch begins, so timing costs one clock reading per task, and
+//! a duration includes the few nanoseconds of dispatch.
+
+use crate::task::{self, TaskContext};
+use hdrhistogram::Histogram;
+use std::cmp::Reverse;
+use std::time::Instant;
+use taskscope_probes::counters::Counters;
+use taskscope_probes::heap::{Backend, Tally};
+use taskscope_probes::nanos;
+use taskscope_probes::records::{HeapUse, Latency, StageRecord, TaskRecord, WorkerRecord};
+
+/// Reading the kernel's counters takes about a microsecond, which is half a percent of this.
+const COUNTER_PERIOD_NS: u64 = 200_000;
+
+/// Which attempts get a record of their own.
+#[derive(Clone, Copy)]
+pub(super) struct Retention {
+    /// The partitions before this one are kept, so that a timeline has an unbroken start.
+    first_end: usize,
+    slowest: usize,
+    failed: usize,
+}
+
+impl Retention {
+    pub fn new(first_partition: usize, tasks: usize) -> Self {
+        let slowest = tasks.div_ceil(8);
+        Self { first_end: first_partition + tasks - slowest, slowest, failed: tasks }
+    }
+}
+
+pub(super) struct Recorder {
+    epoch: Instant,
+    retention: Retention,
+    worker: WorkerRecord,
+    totals: StageRecord,
+    heap: HeapUse,
+    histogram: Histogram<u64>,
+    max_ns: u64,
+    /// When the running task began.
+    pub mark_ns: u64,
+    at_start: (Counters, Tally),
+    last_reading: (Counters, u64),
+    slowest: Vec<TaskRecord>,
+    /// A task must take this long to be among the slowest.
+    slow_ns: u64,
+    failed: Vec<TaskRecord>,
+}
+
+impl Recorder {
+    pub fn start(epoch: Instant, worker: usize, retention: Retention) -> Self {
+        let counters = Counters::of_thread();
+        let now = nanos(epoch.elapsed());
+        Self {
+            epoch,
+            retention,
+            worker: WorkerRecord { worker: worker as u32, start_ns: now, ..Default::default() },
+            totals: StageRecord::default(),
+            heap: HeapUse::default(),
+            histogram: Latency::histogram(),
+            max_ns: 0,
+            mark_ns: now,
+            at_start: (counters, Tally::now()),
+            last_reading: (counters, now),
+            slowest: Vec::new(),
+            slow_ns: 0,
+            failed: Vec::new(),
+        }
+    }
+
+    /// Begins the next task's time now.
+    #[inline]
+    pub fn mark(&mut self) {
+        self.mark_ns = nanos(self.epoch.elapsed());
+    }
+
+    /// Ends the running task. A `failure` comes with whether it ends the job.
+    #[inline]
+    pub fn end_task(&mut self, task: TaskContext, heap: HeapUse, failure: Option<(&str, bool)>) {
+        let start_ns = self.mark_ns;
+        self.mark();
+        let counters = if self.mark_ns - self.last_reading.1 >= COUNTER_PERIOD_NS {
+            self.read_counters(start_ns)
+        } else {
+            Counters::default()
+        };
+        let (duration_ns, records) = (self.mark_ns - start_ns, task::take_records());
+        self.totals.run_ns += duration_ns;
+        self.totals.records = self.totals.records.saturating_add(records);
+        self.heap = self.heap + heap;
+
+        let record = || TaskRecord {
+            partition: task.partition as u64,
+            attempt: task.attempt,
+            worker: task.worker as u32,
+            start_ns,
+            duration_ns,
+            records,
+            cpu_ns: counters.cpu_ns.map(|cpu_ns| cpu_ns.min(duration_ns)),
+            runqueue_wait_ns: counters.runqueue_wait_ns.map(|wait_ns| wait_ns.min(duration_ns)),
+            allocations: Backend::in_use().map(|_| heap.allocations),
+            allocated_bytes: Backend::in_use().map(|_| heap.allocated_bytes),
+            error: failure.map(|(message, _)| message.to_owned()),
+        };
+        if let Some((_, fatal)) = failure {
+            self.totals.tasks_failed += 1;
+            self.totals.failed_ns += duration_ns;
+            if fatal || self.failed.len() < self.retention.failed {
+                self.failed.push(record());
+            }
+            return;
+        }
+        self.histogram.record(duration_ns).expect("the histogram grows to fit");
+        self.max_ns = self.max_ns.max(duration_ns);
+        if task.partition < self.retention.first_end {
+            self.totals.tasks.push(record());
+        } else if duration_ns >= self.slow_ns {
+            self.add_slow(record());
+        }
+    }
+
+    /// The counters' growth, if the task that began at `start_ns` fills the time since the last reading.
+    #[cold]
+    fn read_counters(&mut self, start_ns: u64) -> Counters {
+        let counters = Counters::of_thread();
+        // The kernel may preempt us in the reading, and that wait is in it.
+        self.mark();
+        let (earlier, earlier_ns) = std::mem::replace(&mut self.last_reading, (counters, self.mark_ns));
+        let is_this_task = (start_ns - earlier_ns) * 50 <= self.mark_ns - start_ns;
+        if is_this_task { counters.since(earlier) } else { Counters::default() }
+    }
+
+    fn add_slow(&mut self, task: TaskRecord) {
+        self.slowest.push(task);
+        if self.slowest.len() >= 2 * self.retention.slowest {
+            self.slow_ns = keep_slowest(&mut self.slowest, self.retention.slowest) + 1;
+        }
+    }
+
+    /// Must be called on the worker.
+    pub fn stop(&mut self) {
+        let counters = Counters::of_thread().since(self.at_start.0);
+        self.mark();
+        self.worker.end_ns = self.mark_ns;
+        self.worker.tasks = self.histogram.len() + self.totals.tasks_failed;
+        (self.worker.cpu_ns, self.worker.runqueue_wait_ns) = (counters.cpu_ns, counters.runqueue_wait_ns);
+        // The samples of one short task are noisy and cut off at zero; their sum is not.
+        self.heap.allocator_ns =
+            if self.heap.allocations > 0 { Tally::now().since(self.at_start.1).allocator_ns } else { 0 };
+    }
+
+    /// Puts the notes of all workers into `stage`. The attempt of `fatal_partition` is always kept.
+    pub fn sum_up(recorders: Vec<Self>, retention: Retention, fatal_partition: Option<usize>, stage: &mut StageRecord) {
+        let (mut histogram, mut max_ns, mut heap) = (Latency::histogram(), 0, HeapUse::default());
+        let (mut slowest, mut failed) = (Vec::new(), Vec::new());
+        for mut recorder in recorders {
+            histogram.add(&recorder.histogram).expect("the histogram grows to fit");
+            max_ns = max_ns.max(recorder.max_ns);
+            heap = heap + recorder.heap;
+            stage.tasks_failed += recorder.totals.tasks_failed;
+            stage.run_ns += recorder.totals.run_ns;
+            stage.failed_ns += recorder.totals.failed_ns;
+            stage.records = stage.records.saturating_add(recorder.totals.records);
+            stage.workers.push(recorder.worker);
+            stage.tasks.append(&mut recorder.totals.tasks);
+            slowest.append(&mut recorder.slowest);
+            failed.append(&mut recorder.failed);
+        }
+        stage.tasks_ok = histogram.len();
+        stage.latency = Latency::new(&histogram, max_ns);
+        stage.heap = Backend::in_use().map(|_| heap);
+        stage.workers.sort_unstable_by_key(|worker| worker.worker);
+
+        if slowest.len() > retention.slowest {
+            keep_slowest(&mut slowest, retention.slowest);
+        }
+        let is_fatal = |task: &TaskRecord| Some(task.partition as usize) == fatal_partition;
+        failed.sort_unstable_by_key(|task| (Reverse(is_fatal(task).then_some(task.attempt)), task.start_ns));
+        failed.truncate(retention.failed);
+        stage.tasks.extend(slowest.into_iter().chain(failed));
+        stage.tasks.sort_by_key(|task| task.start_ns);
+        stage.tasks.shrink_to_fit();
+    }
+}
+
+/// Cuts `tasks` down to the `most` slowest, and returns the duration of the fastest of them.
+fn keep_slowest(tasks: &mut Vec<TaskRecord>, most: usize) -> u64 {
+    let least_ns = tasks.select_nth_unstable_by_key(most - 1, |task| Reverse(task.duration_ns)).1.duration_ns;
+    tasks.truncate(most);
+    least_ns
+}

@@ -1,0 +1,144 @@
+//! What a worker does in a stage.
+
+use super::claims::Claims;
+use super::lock;
+use super::merger::Merger;
+use super::recorder::{Recorder, Retention};
+use crate::context::Shared;
+use crate::{Error, Result, TaskContext};
+use std::any::Any;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, OnceLock};
+use taskscope_probes::heap::Tally;
+use taskscope_probes::records::StageRecord;
+use taskscope_probes::{nanos, redact};
+
+/// A batch should last long enough to dwarf the shared cursor and the merger's lock.
+const BATCH_NS: u64 = 50_000;
+const LONGEST_MESSAGE: usize = 2000;
+
+struct Stage<'a, R, T, C> {
+    context: &'a Shared,
+    job: u64,
+    id: u64,
+    task: T,
+    combine: C,
+    claims: Claims,
+    merger: Merger<R>,
+    retention: Retention,
+    recorders: Mutex<Vec<Recorder>>,
+    /// The first error. No task starts once it is set.
+    error: OnceLock<Error>,
+}
+
+/// Runs `task` for each of `partitions`, which is not empty, and combines the results in order.
+pub(super) fn run<R: Send>(
+    context: &Shared,
+    job: u64,
+    partitions: Range<usize>,
+    task: impl Fn(TaskContext) -> R + Sync,
+    combine: impl Fn(R, R) -> R + Sync,
+) -> (Result<R>, StageRecord) {
+    let start_ns = nanos(context.epoch.elapsed());
+    let stage = Stage {
+        context,
+        job,
+        id: context.next_stage.fetch_add(1, Relaxed),
+        task,
+        combine,
+        claims: Claims::new(partitions.clone(), context.master.workers),
+        merger: Merger::new(),
+        retention: Retention::new(partitions.start, context.retained_tasks),
+        recorders: Mutex::default(),
+        error: OnceLock::new(),
+    };
+    context.pool.run(partitions.len(), &|worker| stage.join(worker));
+
+    let duration_ns = nanos(context.epoch.elapsed()) - start_ns;
+    let mut record = StageRecord { id: stage.id, start_ns, duration_ns, ..Default::default() };
+    let error = stage.error.into_inner();
+    let fatal_partition = if let Some(Error::TaskFailed { partition, .. }) = error { Some(partition) } else { None };
+    Recorder::sum_up(std::mem::take(&mut lock(&stage.recorders)), stage.retention, fatal_partition, &mut record);
+    (error.map_or_else(|| Ok(stage.merger.finish().expect("every task gave a result")), Err), record)
+}
+
+impl<R, T: Fn(TaskContext) -> R, C: Fn(R, R) -> R> Stage<'_, R, T, C> {
+    fn join(&self, worker: usize) {
+        let Some(first) = self.claims.claim(worker, 1) else { return };
+        let mut recorder = Recorder::start(self.context.epoch, worker, self.retention);
+        // A task's panic is caught closer in, so this one is from combining.
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| self.run_batches(worker, first, &mut recorder))) {
+            _ = self.error.set(Error::CombineFailed { job: self.job, message: message_of(&*panic) });
+        }
+        recorder.stop();
+        lock(&self.recorders).push(recorder);
+    }
+
+    /// Returns `None` when nothing is left to do.
+    fn run_batches(&self, worker: usize, mut first: usize, recorder: &mut Recorder) -> Option<()> {
+        loop {
+            let start_ns = recorder.mark_ns;
+            let mut result = self.run_task(worker, first, recorder)?;
+            let mut end = first + 1;
+            while let Some(partition) = self.claims.draw(worker) {
+                result = (self.combine)(result, self.run_task(worker, partition, recorder)?);
+                end = partition + 1;
+            }
+            self.merger.add(first..end, result, &self.combine);
+
+            let done = (end - first) as u64;
+            let batch = (BATCH_NS * done / (recorder.mark_ns - start_ns).max(1)).clamp(1, 2 * done);
+            first = self.claims.claim(worker, batch)?;
+            recorder.mark();
+        }
+    }
+
+    /// Returns `None` if the job has failed, here or elsewhere.
+    #[inline]
+    fn run_task(&self, worker: usize, partition: usize, recorder: &mut Recorder) -> Option<R> {
+        let mut task = TaskContext { stage: self.id, partition, attempt: 0, worker };
+        while self.error.get().is_none() {
+            task.enter();
+            let before = Tally::now();
+            let outcome = catch_unwind(AssertUnwindSafe(|| self.call(task)));
+            let heap = Tally::now().since(before);
+            match outcome {
+                Ok(result) => {
+                    recorder.end_task(task, heap, None);
+                    return Some(result);
+                }
+                Err(panic) => {
+                    let (message, attempt) = (message_of(&*panic), task.attempt);
+                    let fatal = attempt + 1 >= self.context.master.max_failures;
+                    recorder.end_task(task, heap, Some((&message, fatal)));
+                    if fatal {
+                        _ = self.error.set(Error::TaskFailed {
+                            job: self.job,
+                            stage: self.id,
+                            partition,
+                            attempt,
+                            message,
+                        });
+                    }
+                    task.attempt += 1;
+                }
+            }
+        }
+        None
+    }
+
+    /// A function of its own, so that the user's loop gets all the registers.
+    #[inline(never)]
+    fn call(&self, task: TaskContext) -> R {
+        (self.task)(task)
+    }
+}
+
+#[cold]
+pub(super) fn message_of(panic: &(dyn Any + Send)) -> String {
+    let text = panic.downcast_ref::<&str>().copied().or_else(|| panic.downcast_ref::<String>().map(String::as_str));
+    let text = text.unwrap_or("a panic without a message");
+    redact::text(&text[..text.floor_char_boundary(LONGEST_MESSAGE)])
+}
