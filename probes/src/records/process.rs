@@ -40,6 +40,15 @@ impl ProcessRecord {
         self.usage.map(|usage| usage.user_ns + usage.sys_ns)
     }
 
+    /// Where the time that sample `index` stands for begins: halfway from the one before.
+    pub fn sample_edge_ns(&self, index: usize) -> u64 {
+        match (index.checked_sub(1), self.samples.get(index)) {
+            (None, _) => 0,
+            (_, None) => self.real_ns,
+            (Some(before), Some(sample)) => self.samples[before].at_ns.midpoint(sample.at_ns),
+        }
+    }
+
     /// The share of the CPU time that polling saw, from 0 to 1.
     pub fn polled_share(&self) -> Option<f64> {
         let all = self.cpu_ns().filter(|&all| all > 0)?;

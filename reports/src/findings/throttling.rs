@@ -1,0 +1,29 @@
+//! A cgroup's CPU quota stopped the job.
+
+use super::{Basis, Case, Found, Outcome};
+use crate::units;
+
+pub(super) fn check(case: &Case<'_, '_>) -> Outcome {
+    let (stack, cpus) = (case.stack, &case.machine.cpus);
+    let Some(throttled_ns) = case.measured.median_of_process(|process| process.throttled_ns) else {
+        return cpus.quota.map_or(Ok(None), |_| Err("the cgroup's cpu.stat cannot be read"));
+    };
+    // The kernel adds up the time of each CPU that it stopped.
+    let allowed = cpus.allowed_logical.max(1) as f64;
+    let stopped_cpus = stack.busy_threads.unwrap_or(allowed).clamp(1.0, allowed);
+    let lost_ns = (throttled_ns / stopped_cpus).min(stack.wall_ns - stack.cpu_ns / stopped_cpus);
+    Ok(case.matters(lost_ns).then(|| Found {
+        lost_ns,
+        basis: Basis::Estimated,
+        evidence: format!(
+            "The cgroup's quota{} stopped {} for {} in all.",
+            cpus.quota.map(|quota| format!(" of {}", units::cpus(quota))).unwrap_or_default(),
+            units::cpus(stopped_cpus),
+            units::time(throttled_ns),
+        ),
+        fix: format!(
+            "Raise the CPU limit to {stopped_cpus} (`docker run --cpus`, Kubernetes' `limits.cpu`). \
+             Fewer threads would end the stalls but not win the time back."
+        ),
+    }))
+}

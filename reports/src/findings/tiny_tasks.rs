@@ -1,0 +1,50 @@
+//! So many partitions that starting a task costs about as much as its work.
+
+use super::{Basis, Case, Found, Outcome};
+use crate::measured::fastest;
+use crate::units;
+
+/// A task that takes longer than this is not tiny, whatever else more partitions may cost.
+const LONGEST_TINY_NS: f64 = 2e7;
+
+pub(super) fn check(case: &Case<'_, '_>) -> Outcome {
+    let (this, stack) = (case.measured, case.stack);
+    let enough = (4.0 * stack.slots).ceil() as u64;
+    let tasks =
+        if case.on_engine() { Some(case.stages().map(|stage| stage.tasks_ok).sum()) } else { this.cell.partitions };
+    let tasks = tasks.ok_or("a command's tasks cannot be seen without a {partitions} axis")?;
+    let each_ns = stack.wall_ns * stack.slots / tasks as f64;
+    if tasks <= enough || each_ns > LONGEST_TINY_NS {
+        return Ok(None);
+    }
+    let seen = format!("{} of {} each", units::counted(units::count(tasks as f64), "task"), units::time(each_ns));
+    let coarser = fastest(case.siblings(|other| {
+        let much_fewer =
+            other.cell.partitions.zip(this.cell.partitions).is_some_and(|(theirs, ours)| theirs * 4 <= ours);
+        much_fewer && other.cell.cores == this.cell.cores && other.cell.params == this.cell.params
+    }));
+    if let Some((coarser, lost_ns)) = coarser.and_then(|coarser| Some((coarser, this.excess_over(coarser)?)))
+        && case.matters(lost_ns)
+    {
+        let fix =
+            format!("Use {}.", units::counted(units::exact(coarser.cell.partitions.unwrap_or(enough)), "partition"));
+        return Ok(Some(Found {
+            lost_ns,
+            basis: Basis::Measured,
+            evidence: format!("{seen}. {}.", case.versus(coarser)),
+            fix,
+        }));
+    }
+    if coarser.is_none() && !case.on_engine() {
+        return Err(
+            "the cost of a command's task is known only beside a cell with a quarter of the partitions or fewer",
+        );
+    }
+    let lost_ns = stack.work_as_wall(stack.dispatch_ns);
+    Ok(case.matters(lost_ns).then(|| Found {
+        lost_ns,
+        basis: Basis::Estimated,
+        evidence: format!("{seen}, where an empty task costs {}.", units::time(stack.dispatch_ns / tasks as f64)),
+        fix: format!("Use fewer partitions: {enough} are enough to balance {}.", units::cpus(this.slots())),
+    }))
+}

@@ -1,0 +1,95 @@
+//! `report.html`: one file, with no script and nothing to fetch.
+
+mod chart;
+mod heat_map;
+mod latency;
+mod scaling;
+mod stack;
+mod timeline;
+
+use crate::results::shell_line;
+use crate::tables::{self, Table};
+use crate::verdict::{self, Failure, Highlight};
+use crate::{Analysis, Group, predict};
+use askama::Template;
+use chart::Chart;
+
+/// Further jobs keep their verdict, findings and table, which bounds the page's size.
+const MOST_CHARTED_JOBS: usize = 24;
+const MOST_FAILURES: usize = 20;
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct Page<'m, 'a> {
+    title: String,
+    command: String,
+    jobs: Vec<Job<'m, 'a>>,
+    warnings: Vec<String>,
+    oversubscription: Table,
+    churn: Table,
+    failures: Vec<Failure<'a>>,
+    unchecked: Vec<String>,
+    environment: Table,
+}
+
+struct Job<'m, 'a> {
+    name: String,
+    verdict: String,
+    /// The measured gain, and the line to paste.
+    tuning: Option<(String, &'a str)>,
+    highlights: Vec<Highlight<'m, 'a>>,
+    charts: Vec<Chart>,
+    charts_left_out: bool,
+    /// The cell whose run it shows, and the table.
+    stages: Option<(String, Table)>,
+    predictions: Option<Table>,
+    cells: Table,
+}
+
+/// The page for `analysis`.
+pub fn page(analysis: &Analysis<'_>) -> String {
+    let mut names: Vec<&str> = analysis.results.manifest.cells.iter().map(|cell| cell.workload.as_str()).collect();
+    names.dedup();
+    let page = Page {
+        title: names.join(", "),
+        command: shell_line(&analysis.results.manifest.command),
+        jobs: analysis
+            .groups
+            .iter()
+            .enumerate()
+            .map(|(at, group)| job(analysis, group, at < MOST_CHARTED_JOBS))
+            .collect(),
+        warnings: verdict::warnings(analysis),
+        oversubscription: tables::oversubscription(analysis),
+        churn: tables::churn(analysis),
+        failures: verdict::failures(analysis, MOST_FAILURES),
+        unchecked: verdict::unchecked(analysis),
+        environment: tables::environment(analysis),
+    };
+    page.render().expect("writing to memory cannot fail")
+}
+
+fn job<'m, 'a>(analysis: &Analysis<'_>, group: &'m Group<'a>, charted: bool) -> Job<'m, 'a> {
+    let limit = group.at_limit().filter(|_| charted);
+    let charts = limit.map(|limit| {
+        let cpus = &analysis.results.manifest.machine.cpus;
+        [
+            stack::chart(group),
+            scaling::chart(group, limit, cpus),
+            heat_map::chart(group, limit),
+            timeline::chart(limit),
+            latency::chart(group, limit),
+        ]
+    });
+    Job {
+        name: group.job(),
+        verdict: verdict::of_group(group),
+        tuning: verdict::of_tuning(analysis, group).zip(group.tuning.map(|tuning| tuning.paste.as_str())),
+        highlights: verdict::highlights(group),
+        charts: charts.into_iter().flatten().flatten().collect(),
+        charts_left_out: !charted,
+        stages: limit.and_then(|limit| Some((limit.cell.setting(), tables::stages(limit.typical_run()?)?))),
+        predictions: limit.and_then(|_| tables::predictions(group)),
+        cells: tables::cells(group, |_| true),
+    }
+}

@@ -1,0 +1,111 @@
+//! What the commands print with `--json`. A figure that could not be measured is `null`.
+
+use crate::stack::Part;
+use crate::stats::Sample;
+use crate::{Analysis, Group, Measured, predict, verdict};
+use serde_json::{Map, Value, json};
+use taskscope_probes::records::{ProcessRecord, RunRecord, StageRecord};
+
+fn whole(value: Option<f64>) -> Option<u64> {
+    value.map(|value| value.round() as u64)
+}
+
+/// For `sweep`, `tune` and `report`.
+pub fn sweep(analysis: &Analysis<'_>) -> Value {
+    let tunings = analysis.groups.iter().filter_map(|group| {
+        let tuning = group.tuning?;
+        let cells = &analysis.results.manifest.cells;
+        Some(json!({
+            "winner": cells[tuning.winner],
+            "start": cells[tuning.start],
+            "pairs_ns": tuning.pairs,
+            "gain": tuning.gain(),
+            "paste": tuning.paste,
+        }))
+    });
+    json!({
+        "verdict": analysis.groups.iter().map(verdict::of_group).collect::<Vec<_>>(),
+        "cells": analysis.cells().map(cell).collect::<Vec<_>>(),
+        "best": analysis.groups.iter().filter_map(Group::best).map(cell).collect::<Vec<_>>(),
+        "tuned": tunings.collect::<Vec<_>>(),
+        "warnings": verdict::warnings(analysis),
+    })
+}
+
+/// For `run`: the first cell, with its run's counters and stages.
+pub fn run(analysis: &Analysis<'_>) -> Value {
+    let Some((measured, row)) = analysis.cells().next().zip(analysis.results.rows.first()) else { return json!({}) };
+    let run = &row.run;
+    let process = |field: fn(&ProcessRecord) -> Option<u64>| run.process.as_ref().and_then(field);
+    let mut object = json!({
+        "status": run.status,
+        "problem": run.problem,
+        "answer": run.answer(),
+        "job_ns": run.engine.as_ref().map(|engine| engine.job_ns),
+        "real_ns": process(|process| Some(process.real_ns)),
+        "throttled_ns": process(|process| process.throttled_ns),
+        "allocations": run.heap().map(|heap| heap.allocations),
+        "allocated_bytes": run.heap().map(|heap| heap.allocated_bytes),
+        "environment": run.engine.as_ref().map(|engine| &engine.environment),
+        "stages": run.stages().map(stage).collect::<Vec<_>>(),
+        "warnings": verdict::warnings(analysis),
+    });
+    for more in [json!(run.process.as_ref().and_then(|process| process.usage)), cell(measured)] {
+        more.as_object().into_iter().flatten().for_each(|(key, value)| object[key] = value.clone());
+    }
+    object
+}
+
+fn cell(measured: &Measured<'_>) -> Value {
+    let cell = measured.cell;
+    let interval = measured.wall.as_ref().and_then(Sample::interval);
+    let stack = measured.stack.as_ref();
+    let parts =
+        stack.map(|stack| Part::ALL.map(|part| (part.describe().0.to_owned(), json!(whole(Some(stack.parts[part]))))));
+    let uncrowded = cell.cores.is_some_and(|cores| cores as f64 <= measured.usable);
+    let predicted = [2, 4, 8, 16, 32, 64].into_iter().filter(|&cores| uncrowded && Some(cores) > cell.cores);
+    let predicted =
+        predicted.filter_map(|cores| Some((cores.to_string(), json!(whole(predict::time_ns(measured, cores))?))));
+    json!({
+        "workload": cell.workload,
+        "cores": cell.cores,
+        "samples": cell.samples,
+        "partitions": cell.partitions,
+        "params": cell.params,
+        "runs_ok": measured.runs.len(),
+        "runs_failed": measured.failures.len(),
+        "median_ns": whole(measured.median_ns()),
+        "interval_ns": interval.map(|(low, high)| [low as u64, high as u64]),
+        "peak_rss_bytes": whole(measured.median_of_process(|process| process.peak_rss_bytes)),
+        "runqueue_wait_ns": whole(measured.median_of(RunRecord::runqueue_wait_ns)),
+        "polled_share": crate::stats::median(measured.runs.iter().filter_map(|run| run.process.as_ref()?.polled_share())),
+        "busy_threads": stack.and_then(|stack| stack.busy_threads),
+        "stack": parts.map(Map::from_iter),
+        "predicted_ns": predicted.collect::<Map<_, _>>(),
+        "findings": measured.findings,
+        "unchecked": measured.unchecked.iter().map(|(cause, reason)| json!({"cause": cause, "reason": reason})).collect::<Vec<_>>(),
+    })
+}
+
+fn stage(stage: &StageRecord) -> Value {
+    json!({
+        "id": stage.id,
+        "attempt": stage.attempt,
+        "tasks_ok": stage.tasks_ok,
+        "tasks_failed": stage.tasks_failed,
+        "duration_ns": stage.duration_ns,
+        "run_ns": stage.run_ns,
+        "cpu_ns": stage.cpu_ns(),
+        // The engine has no collector, no shuffle and no spill.
+        "gc_ns": null,
+        "shuffle_read_bytes": 0,
+        "shuffle_write_bytes": 0,
+        "disk_spill_bytes": 0,
+        "records": stage.records,
+        "allocations": stage.heap.map(|heap| heap.allocations),
+        "allocated_bytes": stage.heap.map(|heap| heap.allocated_bytes),
+        "task_p50_ns": stage.latency.quantile_ns(0.5),
+        "task_p99_ns": stage.latency.quantile_ns(0.99),
+        "task_max_ns": stage.latency.max_ns(),
+    })
+}

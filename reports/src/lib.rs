@@ -1,0 +1,20 @@
+//! Interprets records: statistics, diagnosis, and the CSV, JSON, terminal and HTML outputs.
+//!
+//! Data goes one way: [`results`] → [`Analysis`] → [`text`], [`json`] or [`html`]. Nothing is run here.
+
+mod analysis;
+pub mod findings;
+pub mod html;
+pub mod json;
+mod measured;
+pub mod predict;
+pub mod results;
+pub mod stack;
+pub mod stats;
+mod tables;
+pub mod text;
+pub mod units;
+mod verdict;
+
+pub use analysis::{Analysis, Group};
+pub use measured::Measured;

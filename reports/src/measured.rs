@@ -1,0 +1,107 @@
+//! One cell with all its runs.
+
+use crate::findings::{Cause, Finding};
+use crate::results::{Cell, Manifest};
+use crate::stack::{Given, Stack};
+use crate::stats::{Sample, median};
+use crate::units;
+use taskscope_probes::records::{ProcessRecord, RunRecord, Status};
+
+/// A cell and what its runs show.
+#[derive(Debug, Clone)]
+pub struct Measured<'a> {
+    /// Its place in the manifest.
+    pub index: usize,
+    /// Its setting.
+    pub cell: &'a Cell,
+    /// The runs whose times count, fastest first.
+    pub runs: Vec<&'a RunRecord>,
+    /// The others.
+    pub failures: Vec<&'a RunRecord>,
+    /// The wall times of `runs`.
+    pub wall: Option<Sample>,
+    /// The CPUs that it could use.
+    pub usable: f64,
+    /// Where its time went.
+    pub stack: Option<Stack>,
+    /// The costliest first.
+    pub findings: Vec<Finding>,
+    /// The checks that could not run, and why.
+    pub unchecked: Vec<(Cause, &'static str)>,
+}
+
+impl<'a> Measured<'a> {
+    pub(crate) fn new(manifest: &'a Manifest, index: usize, all_runs: Vec<&'a RunRecord>) -> Self {
+        let cell = &manifest.cells[index];
+        let (mut runs, failures): (Vec<_>, _) =
+            all_runs.into_iter().partition(|run| run.status == Status::Ok && run.wall_ns().is_some());
+        runs.sort_by_key(|run| run.wall_ns());
+        let wall = Sample::new(runs.iter().filter_map(|run| Some(run.wall_ns()? as f64)));
+        let pinned_to = cell.cores.filter(|_| manifest.pinned).map_or(f64::INFINITY, |cores| cores as f64);
+        let given = Given {
+            usable: manifest.machine.cpus.usable.min(pinned_to),
+            cores: cell.cores,
+            partitions: cell.partitions,
+        };
+        let stacks = runs.iter().filter_map(|run| Stack::of_run(run, given, &manifest.machine));
+        let stack = wall.as_ref().and_then(|wall| Stack::typical(stacks.collect(), wall.median()));
+        Self {
+            index,
+            cell,
+            runs,
+            failures,
+            wall,
+            usable: given.usable,
+            stack,
+            findings: Vec::new(),
+            unchecked: Vec::new(),
+        }
+    }
+
+    /// The median wall time.
+    pub fn median_ns(&self) -> Option<f64> {
+        self.wall.as_ref().map(Sample::median)
+    }
+
+    /// By how much it is slower than `other` (negative if faster), or `None` for a tie.
+    pub fn excess_over(&self, other: &Self) -> Option<f64> {
+        self.wall.as_ref()?.excess_over(other.wall.as_ref()?)
+    }
+
+    /// The run with the median time.
+    pub fn typical_run(&self) -> Option<&'a RunRecord> {
+        self.runs.get(self.runs.len() / 2).copied()
+    }
+
+    /// The finding of this cause, if it has one.
+    pub fn finding(&self, cause: Cause) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.cause == cause)
+    }
+
+    /// The median of a counter over the runs that have it.
+    pub(crate) fn median_of(&self, counter: impl Fn(&RunRecord) -> Option<u64>) -> Option<f64> {
+        median(self.runs.iter().filter_map(|run| Some(counter(run)? as f64)))
+    }
+
+    pub(crate) fn median_of_process(&self, counter: impl Fn(&ProcessRecord) -> Option<u64>) -> Option<f64> {
+        self.median_of(|run| counter(run.process.as_ref()?))
+    }
+
+    /// The CPUs that it asks for and can have.
+    pub(crate) fn slots(&self) -> f64 {
+        self.cell.cores.map_or(self.usable, |cores| self.usable.min(cores as f64))
+    }
+
+    /// `98.2 ms (97.0 ms to 101 ms)`.
+    pub(crate) fn time_with_interval(&self) -> String {
+        let interval = self.wall.as_ref().and_then(Sample::interval);
+        let interval = interval.map(|(low, high)| format!(" ({} to {})", units::time(low), units::time(high)));
+        units::or_missing(self.median_ns(), units::time) + &interval.unwrap_or_default()
+    }
+}
+
+/// The one with the least median time.
+pub(crate) fn fastest<'m, 'a>(cells: impl IntoIterator<Item = &'m Measured<'a>>) -> Option<&'m Measured<'a>> {
+    let timed = cells.into_iter().filter_map(|cell| Some((cell.median_ns()?, cell)));
+    timed.min_by(|left, right| left.0.total_cmp(&right.0)).map(|(_, cell)| cell)
+}

@@ -1,0 +1,49 @@
+//! Predicts a run's time on more cores by replaying its tasks.
+
+use crate::Measured;
+use crate::stack::{net_ns, stages_overlap};
+use crate::stats::median;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use taskscope_probes::records::{EngineRecord, StageRecord};
+
+/// What a prediction takes for granted.
+pub const ASSUMPTIONS: &str = "Predicted, not measured: the recorded tasks are replayed in order on as many CPUs as workers. \
+    It assumes that each task takes as long as it did here, so it does not foresee limits of memory bandwidth, \
+    shared caches, SMT or locks, and that time outside the stages stays the same.";
+
+/// The median time of `cell`'s runs with `cores` workers, each on a CPU of its own.
+///
+/// `None` for a command, which has no tasks, and for jobs that ran at the same time.
+pub fn time_ns(cell: &Measured<'_>, cores: u64) -> Option<f64> {
+    median(cell.runs.iter().filter_map(|run| replay(run.engine.as_ref()?, cores)))
+}
+
+fn replay(engine: &EngineRecord, cores: u64) -> Option<f64> {
+    if engine.jobs_left_out > 0 || engine.jobs.is_empty() || stages_overlap(engine) {
+        return None;
+    }
+    let outside_ns = engine.job_ns.saturating_sub(engine.stages().map(|stage| stage.duration_ns).sum());
+    Some(outside_ns as f64 + engine.stages().map(|stage| replay_stage(stage, cores)).sum::<f64>())
+}
+
+fn replay_stage(stage: &StageRecord, cores: u64) -> f64 {
+    let in_workers = || stage.workers.iter();
+    let span_ns = in_workers().map(|stay| stay.end_ns).max().zip(in_workers().map(|stay| stay.start_ns).min());
+    let hand_over_ns = stage.duration_ns.saturating_sub(span_ns.map_or(0, |(end, start)| end - start));
+
+    let mut tasks: Vec<_> = stage.tasks.iter().collect();
+    tasks.sort_unstable_by_key(|task| (task.partition, task.attempt));
+    let mut free_at: BinaryHeap<_> = (0..cores.clamp(1, tasks.len().max(1) as u64)).map(|_| Reverse(0)).collect();
+    // A retry follows its failure on the same worker.
+    for attempts in tasks.chunk_by(|left, right| left.partition == right.partition) {
+        if let Some(mut earliest) = free_at.peek_mut() {
+            earliest.0 += attempts.iter().map(|task| net_ns(task) as u64).sum::<u64>();
+        }
+    }
+    let replayed_ns = free_at.into_iter().map(|Reverse(ns)| ns).max().unwrap_or(0) as f64;
+    // Tasks without a record are many and short, so they spread evenly.
+    let all_net_ns = stage.run_ns.saturating_sub(stage.runqueue_wait_ns().unwrap_or(0)) as f64;
+    let even_ns = if stage.tasks_left_out() > 0 { all_net_ns / cores as f64 } else { 0.0 };
+    hand_over_ns as f64 + replayed_ns.max(even_ns)
+}

@@ -1,0 +1,229 @@
+//! Reads and writes a results folder.
+//!
+//! The log is the record, and `results.csv` is written from it. Both only grow, a synced line at a
+//! time, so a kill can cost no more than a last line that was never whole.
+
+use super::csv_row::Columns;
+use super::{FORMAT_VERSION, Manifest, Results, Row, Tuning};
+use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+
+const MANIFEST_FILE: &str = "sweep.json";
+const LOG_FILE: &str = "runs.jsonl";
+const CSV_FILE: &str = "results.csv";
+/// The name of the page in a results folder.
+pub const REPORT_FILE: &str = "report.html";
+
+/// Why a results folder cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum FolderError {
+    #[error("{} already holds results; give `--out` a new path, or finish an interrupted sweep with `--resume`", .0.display())]
+    Exists(PathBuf),
+    #[error("{} is not a results folder: it has no {MANIFEST_FILE}; give the whole folder that a sweep wrote", .0.display())]
+    NotResults(PathBuf),
+    #[error("another sweep is writing to {}; wait for it to end", .0.display())]
+    Busy(PathBuf),
+    #[error("{} has format version {found}, and this release reads up to {FORMAT_VERSION}; use a newer taskscope", path.display())]
+    Newer { path: PathBuf, found: u32 },
+    #[error("{} is damaged: {reason}; restore it from a copy", path.display())]
+    Damaged { path: PathBuf, reason: String },
+    #[error("cannot use {}: {reason}", path.display())]
+    Io { path: PathBuf, reason: io::Error },
+}
+
+fn io_at(path: &Path) -> impl Fn(io::Error) -> FolderError + '_ {
+    move |reason| FolderError::Io { path: path.to_owned(), reason }
+}
+
+/// One line of the log.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Entry<'a> {
+    Row(Box<Cow<'a, Row>>),
+    Tuning(Cow<'a, Tuning>),
+}
+
+/// A results folder that this process alone is writing to.
+pub struct Folder {
+    path: PathBuf,
+    log: File,
+    csv: File,
+    columns: Columns,
+    results: Results,
+}
+
+impl Folder {
+    /// Fails if [`Folder::create`] would, so that a caller can know before it starts to measure.
+    pub fn check_unused(path: &Path) -> Result<(), FolderError> {
+        let used = [MANIFEST_FILE, CSV_FILE, REPORT_FILE].iter().any(|name| path.join(name).exists());
+        let logged = path.join(LOG_FILE).metadata().is_ok_and(|log| log.len() > 0);
+        if used || logged { Err(FolderError::Exists(path.to_owned())) } else { Ok(()) }
+    }
+
+    /// Whether `path` holds a sweep.
+    pub fn holds_results(path: &Path) -> bool {
+        path.join(MANIFEST_FILE).exists()
+    }
+
+    /// Starts a folder. It may exist, but not with results.
+    pub fn create(path: &Path, manifest: Manifest) -> Result<Self, FolderError> {
+        Self::check_unused(path)?;
+        fs::create_dir_all(path).map_err(io_at(path))?;
+        let log = lock_log(path)?;
+        Self::check_unused(path)?;
+        let text = serde_json::to_string_pretty(&manifest).expect("a manifest has only text keys");
+        write_whole(&path.join(MANIFEST_FILE), text.as_bytes())?;
+        Self::with(path, log, Results::new(manifest))
+    }
+
+    /// Opens a folder to add to it.
+    pub fn resume(path: &Path) -> Result<Self, FolderError> {
+        let manifest = read_manifest(path)?;
+        let log = lock_log(path)?;
+        let (results, whole_bytes) = read_log(path, manifest)?;
+        log.set_len(whole_bytes).map_err(io_at(path))?;
+        // The last entry may be whole but for its line end. Readers skip an empty line.
+        append(&log, b"\n").map_err(io_at(path))?;
+        Self::with(path, log, results)
+    }
+
+    /// Reads a folder, which another process may be writing to.
+    pub fn read(path: &Path) -> Result<Results, FolderError> {
+        Ok(read_log(path, read_manifest(path)?)?.0)
+    }
+
+    /// Adds to the CSV whatever a kill kept out of it.
+    fn with(path: &Path, log: File, results: Results) -> Result<Self, FolderError> {
+        let csv_path = path.join(CSV_FILE);
+        let csv = OpenOptions::new().append(true).create(true).open(&csv_path).map_err(io_at(&csv_path))?;
+        let folder = Self { path: path.to_owned(), log, csv, columns: Columns::of(&results.manifest), results };
+        let mut expected = csv_line(folder.columns.header());
+        folder.results.rows.iter().for_each(|row| expected.extend(folder.csv_line_of(row)));
+        let found = fs::read(&csv_path).map_err(io_at(&csv_path))?;
+        let missing = expected.strip_prefix(&found[..]).ok_or_else(|| FolderError::Io {
+            path: csv_path.clone(),
+            reason: io::Error::other("it was changed after the sweep; move it away, and it is written anew"),
+        })?;
+        append(&folder.csv, missing).map_err(io_at(&csv_path))?;
+        Ok(folder)
+    }
+
+    /// Returns once the row is on the disk.
+    pub fn add_row(&mut self, row: Row) -> Result<(), FolderError> {
+        self.log(&Entry::Row(Box::new(Cow::Borrowed(&row))))?;
+        let line = self.csv_line_of(&row);
+        self.results.rows.push(row);
+        append(&self.csv, &line).map_err(io_at(&self.path.join(CSV_FILE)))
+    }
+
+    /// Stores the outcome of a search.
+    pub fn add_tuning(&mut self, tuning: Tuning) -> Result<(), FolderError> {
+        self.log(&Entry::Tuning(Cow::Borrowed(&tuning)))?;
+        self.results.tunings.push(tuning);
+        Ok(())
+    }
+
+    /// All that it holds.
+    pub fn results(&self) -> &Results {
+        &self.results
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn log(&self, entry: &Entry<'_>) -> Result<(), FolderError> {
+        let line = serde_json::to_string(entry).expect("records have only text keys") + "\n";
+        append(&self.log, line.as_bytes()).map_err(io_at(&self.path.join(LOG_FILE)))
+    }
+
+    fn csv_line_of(&self, row: &Row) -> Vec<u8> {
+        csv_line(self.columns.fields(&self.results.manifest.cells[row.cell], row))
+    }
+}
+
+fn csv_line(fields: Vec<String>) -> Vec<u8> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(fields).expect("writing to memory cannot fail");
+    writer.into_inner().expect("writing to memory cannot fail")
+}
+
+fn append(mut file: &File, bytes: &[u8]) -> io::Result<()> {
+    file.write_all(bytes)?;
+    file.sync_data()
+}
+
+fn lock_log(folder: &Path) -> Result<File, FolderError> {
+    let path = folder.join(LOG_FILE);
+    let log = OpenOptions::new().append(true).create(true).open(&path).map_err(io_at(&path))?;
+    match log.try_lock() {
+        Err(fs::TryLockError::WouldBlock) => Err(FolderError::Busy(folder.to_owned())),
+        // Some network file systems have no locks, which is no reason to refuse them.
+        _ => Ok(log),
+    }
+}
+
+/// Replaces the file at `path` in one step, so that no reader sees a part of it.
+pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<(), FolderError> {
+    let write = || {
+        // `File::create_new` gives the usual permissions, where a temporary file's are private.
+        let draft = tempfile::Builder::new().make_in(path.parent().unwrap_or(path), |draft| File::create_new(draft))?;
+        append(draft.as_file(), bytes)?;
+        draft.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().map_err(io_at(path))
+}
+
+fn read_manifest(folder: &Path) -> Result<Manifest, FolderError> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format_version: u32,
+    }
+    let path = folder.join(MANIFEST_FILE);
+    let text = fs::read_to_string(&path).map_err(|reason| match reason.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory if folder.exists() => {
+            FolderError::NotResults(folder.to_owned())
+        }
+        _ => io_at(folder)(reason),
+    })?;
+    let text = text.trim_start_matches('\u{feff}');
+    let damaged = |reason: serde_json::Error| FolderError::Damaged { path: path.clone(), reason: reason.to_string() };
+    match serde_json::from_str::<Versioned>(text).map_err(damaged)?.format_version {
+        found if found > FORMAT_VERSION => Err(FolderError::Newer { path, found }),
+        _ => serde_json::from_str(text).map_err(damaged),
+    }
+}
+
+/// Also returns the length of the log without a last line that was cut off.
+fn read_log(folder: &Path, manifest: Manifest) -> Result<(Results, u64), FolderError> {
+    let path = folder.join(LOG_FILE);
+    let mut log = BufReader::new(File::open(&path).map_err(io_at(&path))?);
+    let (mut results, mut line, mut whole_bytes) = (Results::new(manifest), Vec::new(), 0);
+    let cells = results.manifest.cells.len();
+    for number in 1.. {
+        line.clear();
+        if log.read_until(b'\n', &mut line).map_err(io_at(&path))? == 0 {
+            break;
+        }
+        let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+        let damaged =
+            |reason: &str| FolderError::Damaged { path: path.clone(), reason: format!("line {number}: {reason}") };
+        match serde_json::from_slice(text) {
+            Ok(Entry::Row(row)) if row.cell < cells => results.rows.push(row.into_owned()),
+            Ok(Entry::Tuning(tuning)) if tuning.winner.max(tuning.start) < cells => {
+                results.tunings.push(tuning.into_owned())
+            }
+            Ok(_) => return Err(damaged("it names a cell that the sweep does not have")),
+            Err(_) if !line.ends_with(b"\n") => break,
+            Err(_) if text.is_empty() => {}
+            Err(reason) => return Err(damaged(&reason.to_string())),
+        }
+        whole_bytes += line.len() as u64;
+    }
+    Ok((results, whole_bytes))
+}

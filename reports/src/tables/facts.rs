@@ -1,0 +1,129 @@
+//! Tables about one run, and about where it ran.
+
+use super::Table;
+use crate::Analysis;
+use crate::results::shell_line;
+use crate::units::{self, MISSING, counter};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, UNIX_EPOCH};
+use taskscope_probes::cpus::{CpuSet, format_cpu_list};
+use taskscope_probes::machine::Machine;
+use taskscope_probes::records::{ProcessRecord, RunRecord, Usage};
+
+const MOST_STAGES: usize = 50;
+
+pub(crate) fn run(run: &RunRecord) -> Table {
+    let process = |field: fn(&ProcessRecord) -> Option<u64>, unit| counter(run.process.as_ref().and_then(field), unit);
+    let usage = |field: fn(Usage) -> u64, unit| {
+        counter(run.process.as_ref().and_then(|process| process.usage).map(field), unit)
+    };
+    let heap = run.heap().map(|heap| {
+        format!("{} ({})", units::count(heap.allocations as f64), units::bytes(heap.allocated_bytes as f64))
+    });
+    Table::of_facts([
+        ("Answer", run.answer().map_or_else(|| MISSING.to_owned(), ToString::to_string)),
+        ("Job time", counter(run.engine.as_ref().map(|engine| engine.job_ns), units::time)),
+        ("Real time", process(|process| Some(process.real_ns), units::time)),
+        ("User time", usage(|usage| usage.user_ns, units::time)),
+        ("System time", usage(|usage| usage.sys_ns, units::time)),
+        ("Peak memory", process(|process| process.peak_rss_bytes, units::bytes)),
+        ("Run-queue wait", counter(run.runqueue_wait_ns(), units::time)),
+        ("Involuntary switches", usage(|usage| usage.involuntary_switches, units::count)),
+        ("Page faults", usage(|usage| usage.minor_faults + usage.major_faults, units::count)),
+        ("Throttled", process(|process| process.throttled_ns, units::time)),
+        ("Allocations", heap.unwrap_or_else(|| MISSING.to_owned())),
+    ])
+}
+
+/// The longest stages of a run, in order, as in Spark's UI.
+pub(crate) fn stages(run: &RunRecord) -> Option<Table> {
+    let jobs = run.engine.iter().flat_map(|engine| &engine.jobs);
+    let mut stages: Vec<_> = jobs.flat_map(|job| job.stages.iter().map(move |stage| (job, stage))).collect();
+    stages.sort_by_key(|(_, stage)| std::cmp::Reverse(stage.duration_ns));
+    let left_out = stages.split_off(stages.len().min(MOST_STAGES)).len();
+    stages.sort_by_key(|(_, stage)| stage.id);
+    let rows = stages.into_iter().map(|(job, stage)| {
+        let failed = (stage.tasks_failed > 0).then(|| format!(" ({} failed)", stage.tasks_failed));
+        vec![
+            format!("{}: {}", stage.id, job.name),
+            units::time(stage.duration_ns as f64),
+            format!("{}{}", stage.tasks_ok, failed.unwrap_or_default()),
+            units::count(stage.records as f64),
+            units::time(stage.run_ns as f64),
+            counter(stage.cpu_ns(), units::time),
+            counter(stage.latency.quantile_ns(0.5), units::time),
+            counter(stage.latency.quantile_ns(0.99), units::time),
+            counter(stage.latency.max_ns(), units::time),
+            counter(stage.heap.map(|heap| heap.allocated_bytes), units::bytes),
+        ]
+    });
+    let more = (left_out > 0).then(|| vec![format!("and {}", units::counted(left_out, "shorter stage"))]);
+    let header =
+        ["Stage", "Duration", "Tasks", "Input", "Task time", "CPU time", "Median", "p99", "Longest", "Allocated"];
+    Some(Table::new(&header, rows.chain(more))).filter(|table| !table.rows.is_empty())
+}
+
+pub(crate) fn machine(machine: &Machine) -> Table {
+    let cpus = &machine.cpus;
+    let none = || "none".to_owned();
+    let list = |cpus: &Option<CpuSet>| cpus.as_ref().map_or_else(|| "not known".to_owned(), format_cpu_list);
+    let both = |logical, physical: Option<usize>| {
+        format!(
+            "{logical} logical, {} physical",
+            physical.map_or_else(|| MISSING.to_owned(), |cores| cores.to_string())
+        )
+    };
+    let classes: Vec<String> =
+        cpus.classes.iter().map(|class| format!("{} ({})", class.name, format_cpu_list(&class.cpus))).collect();
+    let facts = [
+        ("Usable", Some(units::cpus(cpus.usable))),
+        ("Online", Some(both(cpus.logical, cpus.physical))),
+        ("Allowed", Some(both(cpus.allowed_logical, cpus.allowed_physical))),
+        ("Core classes", (!classes.is_empty()).then(|| classes.join(", "))),
+        ("Affinity", Some(list(&cpus.affinity))),
+        ("Cpuset", Some(list(&cpus.cpuset))),
+        ("CPU quota", Some(cpus.quota.map_or_else(none, units::cpus))),
+        ("Memory limit", Some(cpus.memory_limit_bytes.map_or_else(none, |bytes| units::bytes(bytes as f64)))),
+        ("Memory", machine.memory_bytes.map(|bytes| units::bytes(bytes as f64))),
+        ("Level 2 cache", cpus.core_cache_bytes.map(|bytes| units::bytes(bytes as f64))),
+        ("Processor", machine.model.clone()),
+        ("Architecture", machine.architecture.clone()),
+        ("System", machine.system.clone()),
+        ("Kernel", machine.kernel.clone()),
+    ];
+    Table::of_facts(facts.into_iter().filter_map(|(name, value)| Some((name, value?))))
+}
+
+pub(crate) fn environment(analysis: &Analysis<'_>) -> Table {
+    let (manifest, rows) = (&analysis.results.manifest, &analysis.results.rows);
+    let mut settings = BTreeMap::<&str, BTreeSet<&str>>::new();
+    for (key, value) in rows.iter().filter_map(|row| row.run.engine.as_ref()).flat_map(|engine| &engine.environment) {
+        settings.entry(key).or_default().insert(value);
+    }
+    let processes = || rows.iter().filter_map(|row| row.run.process.as_ref());
+    let observing = processes().map(|process| process.observer_cpu_ns).sum::<Option<u64>>();
+    let capacity_ns =
+        processes().map(|process| process.real_ns).sum::<u64>().max(1) as f64 * manifest.machine.cpus.usable;
+    let of_cpus = |share: Option<f64>| {
+        share.map_or_else(|| MISSING.to_owned(), |share| format!("{} of the CPUs", units::percent(share)))
+    };
+    let facts = [
+        (
+            "Started",
+            Some(
+                humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_nanos(manifest.created_unix_ns))
+                    .to_string(),
+            ),
+        ),
+        ("Command", (!manifest.command.is_empty()).then(|| shell_line(&manifest.command))),
+        ("Runs", Some(format!("{} of {}", rows.len(), units::counted(analysis.cells().count(), "cell")))),
+        ("Pinned", manifest.pinned.then(|| "each run to as many CPUs as it has cores".to_owned())),
+        ("Other processes took", Some(of_cpus(analysis.others_share()))),
+        ("Observing took", Some(of_cpus(observing.map(|ns| ns as f64 / capacity_ns)))),
+        ("taskscope", Some(manifest.taskscope_version.clone())),
+    ];
+    let settings = settings.into_iter().map(|(key, values)| (key, Vec::from_iter(values).join(", ")));
+    let mut table = Table::of_facts(facts.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(settings));
+    table.rows.extend(machine(&manifest.machine).rows);
+    table
+}

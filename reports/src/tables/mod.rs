@@ -1,0 +1,23 @@
+//! Tables, built once and drawn by both the terminal and the page.
+
+mod cells;
+mod facts;
+
+pub(crate) use cells::{cells, churn, oversubscription, predictions};
+pub(crate) use facts::{environment, machine, run, stages};
+
+pub(crate) struct Table {
+    /// Empty for a list of names and values.
+    pub header: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    fn new(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
+        Self { header: header.iter().map(|&name| name.to_owned()).collect(), rows: rows.into_iter().collect() }
+    }
+
+    fn of_facts<N: Into<String>>(facts: impl IntoIterator<Item = (N, String)>) -> Self {
+        Self::new(&[], facts.into_iter().map(|(name, value)| vec![name.into(), value]))
+    }
+}

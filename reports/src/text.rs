@@ -1,0 +1,95 @@
+//! The terminal's reports: plain text, with the verdict first.
+
+use crate::findings::Finding;
+use crate::tables::{self, Table};
+use crate::{Analysis, Group, Measured, units, verdict};
+use taskscope_probes::machine::Machine;
+
+const WIDTH: usize = 100;
+const MOST_CELLS: usize = 24;
+const MOST_FAILURES: usize = 3;
+const OUTPUT_LINES: usize = 12;
+
+/// What `taskscope cpus` prints.
+pub fn machine(machine: &Machine) -> String {
+    draw(&tables::machine(machine))
+}
+
+/// What `taskscope run` prints for the first cell.
+pub fn run(analysis: &Analysis<'_>) -> String {
+    let mut blocks = Vec::new();
+    if let Some((cell, run)) = analysis.cells().next().and_then(|cell| Some((cell, cell.typical_run()?))) {
+        blocks.extend([paragraph("", &verdict::of_group(&analysis.groups[0])), draw(&tables::run(run))]);
+        blocks.extend(tables::stages(run).as_ref().map(draw));
+        blocks.extend(
+            cell.findings.iter().map(|found| finding(&found.cost(cell.median_ns().unwrap_or(f64::NAN)), found)),
+        );
+    }
+    blocks.extend(verdict::warnings(analysis).iter().map(|warning| paragraph("Warning: ", warning)));
+    finish(analysis, blocks)
+}
+
+/// What `taskscope sweep`, `tune` and `report` print.
+pub fn sweep(analysis: &Analysis<'_>) -> String {
+    let mut blocks: Vec<String> = analysis.groups.iter().map(|group| summary(analysis, group)).collect();
+    blocks.extend(verdict::warnings(analysis).iter().map(|warning| paragraph("Warning: ", warning)));
+    for group in analysis.groups.iter().filter(|group| group.best().is_some()) {
+        let mut times: Vec<f64> = group.cells.iter().filter_map(Measured::median_ns).collect();
+        times.sort_unstable_by(f64::total_cmp);
+        let too_slow = times.get(MOST_CELLS);
+        let table = tables::cells(group, |cell| {
+            too_slow.is_none_or(|&too_slow| cell.median_ns().is_some_and(|ns| ns < too_slow))
+        });
+        let left_out =
+            too_slow.map(|_| format!("\nand {}", units::counted(group.cells.len() - table.rows.len(), "slower cell")));
+        blocks.push(format!("== {} ==\n{}{}", group.job(), draw(&table), left_out.unwrap_or_default()));
+        blocks.extend(verdict::highlights(group).iter().map(|shown| finding(&shown.title(), shown.finding)));
+    }
+    finish(analysis, blocks)
+}
+
+fn summary(analysis: &Analysis<'_>, group: &Group<'_>) -> String {
+    let mut lines = vec![paragraph("", &verdict::of_group(group))];
+    match verdict::of_tuning(analysis, group).zip(group.tuning) {
+        Some((gain, tuning)) => lines.extend([paragraph("", &gain), format!("\n    {}", tuning.paste)]),
+        None => lines.extend(
+            verdict::highlights(group)
+                .iter()
+                .map(|shown| paragraph("  - ", &format!("{} {}.", shown.finding.cause, shown.title()))),
+        ),
+    }
+    lines.join("\n")
+}
+
+fn finish(analysis: &Analysis<'_>, mut blocks: Vec<String>) -> String {
+    for failure in verdict::failures(analysis, MOST_FAILURES) {
+        let output: Vec<&str> = failure.output.unwrap_or_default().lines().collect();
+        let end = output[output.len().saturating_sub(OUTPUT_LINES)..].iter().map(|line| format!("\n  | {line}"));
+        blocks.push(paragraph("", &failure.title) + &end.collect::<String>());
+    }
+    let unchecked: Vec<String> = verdict::unchecked(analysis).iter().map(|line| paragraph("  - ", line)).collect();
+    blocks.extend((!unchecked.is_empty()).then(|| format!("Checks that could not run:\n{}", unchecked.join("\n"))));
+    // Users' text must not steer the terminal.
+    blocks.join("\n\n").replace(|letter: char| letter.is_control() && letter != '\n', " ")
+}
+
+fn finding(cost: &str, finding: &Finding) -> String {
+    let title = paragraph("", &format!("{} {cost}", finding.cause));
+    [title, paragraph("  Evidence: ", &finding.evidence), paragraph("  Fix: ", &finding.fix)].join("\n")
+}
+
+fn paragraph(lead: &str, text: &str) -> String {
+    let indent = if lead.starts_with(' ') { "    " } else { "" };
+    let options = textwrap::Options::new(WIDTH).initial_indent(lead).subsequent_indent(indent);
+    textwrap::fill(text, options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation))
+}
+
+fn draw(table: &Table) -> String {
+    let mut drawn = comfy_table::Table::new();
+    drawn
+        .load_style(comfy_table::presets::NOTHING)
+        .add_rows((!table.header.is_empty()).then_some(&table.header))
+        .add_rows(&table.rows);
+    drawn.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    drawn.trim_fmt()
+}

@@ -1,0 +1,78 @@
+//! Figures for people: three significant digits and a unit.
+
+/// What is shown for a figure that could not be measured.
+pub const MISSING: &str = "n/a";
+
+fn scaled(value: f64, base: f64, units: &[&str]) -> String {
+    let (mut value, mut unit) = (value, 0);
+    // From 999.5 the digits would round up to four.
+    while value.abs() >= 999.5 && unit + 1 < units.len() {
+        (value, unit) = (value / base, unit + 1);
+    }
+    let whole = value.abs() >= 99.95 || (unit == 0 && value.fract() == 0.0);
+    let decimals = if whole { 0 } else { 1 + usize::from(value.abs() < 9.995) };
+    format!("{value:.decimals$}{}", units[unit])
+}
+
+/// `1.23 ms`.
+pub fn time(ns: f64) -> String {
+    if ns == 0.0 { "0".to_owned() } else { scaled(ns, 1000.0, &[" ns", " µs", " ms", " s"]) }
+}
+
+/// `12.3 MiB`.
+pub fn bytes(bytes: f64) -> String {
+    scaled(bytes, 1024.0, &[" B", " KiB", " MiB", " GiB", " TiB"])
+}
+
+/// `123M`.
+pub fn count(count: f64) -> String {
+    scaled(count, 1000.0, &["", "k", "M", "G", "T", "P"])
+}
+
+/// A setting, exactly and in a form that the command line reads: `250M`, `1024`.
+pub fn exact(count: u64) -> String {
+    let units = [(1_000_000_000_000, "T"), (1_000_000_000, "G"), (1_000_000, "M"), (1000, "k")];
+    let unit = units.into_iter().find(|&(size, _)| count >= 10_000 && count.is_multiple_of(size));
+    unit.map_or_else(|| count.to_string(), |(size, name)| format!("{}{name}", count / size))
+}
+
+/// A share of 1 as `12%`, with a decimal where it is small.
+pub fn percent(share: f64) -> String {
+    let decimals = usize::from(share != 0.0 && share.abs() < 0.0995);
+    format!("{:.decimals$}%", share * 100.0)
+}
+
+/// `1 core`, `2 cores`, `1.5 CPUs`.
+pub fn counted(count: impl ToString, thing: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {thing}{}", if count == "1" { "" } else { "s" })
+}
+
+/// A number of CPUs, which a quota can make fractional.
+pub fn cpus(cpus: f64) -> String {
+    counted((cpus * 100.0).round() / 100.0, "CPU")
+}
+
+/// `value` in `unit`, or [`MISSING`].
+pub fn or_missing(value: Option<f64>, unit: fn(f64) -> String) -> String {
+    value.map_or_else(|| MISSING.to_owned(), unit)
+}
+
+/// The same for a counter.
+pub fn counter(value: Option<u64>, unit: fn(f64) -> String) -> String {
+    or_missing(value.map(|value| value as f64), unit)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_keep_three_digits_across_unit_boundaries() {
+        assert_eq!(
+            [25.0, 999.6, 9_996.0, 1.234e6, 4e12].map(time),
+            ["25 ns", "1.00 µs", "10.0 µs", "1.23 ms", "4000 s"]
+        );
+        assert_eq!([1024, 1000, 250_000_000, 1_500_000].map(exact), ["1024", "1000", "250M", "1500k"]);
+    }
+}
