@@ -55,7 +55,7 @@ pub fn text(text: &str) -> String {
 }
 
 /// Hides secrets that are known by value, wherever a program prints them.
-#[derive(Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Secrets {
     /// Longest first, so that one secret inside another leaves nothing behind.
     values: Vec<String>,

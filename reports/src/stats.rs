@@ -1,6 +1,8 @@
 //! Medians, their intervals, and whether two sets of times differ by more than their noise.
 
 use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
+use statrs::stats_tests::Alternative;
+use statrs::stats_tests::mannwhitneyu::{MannWhitneyUMethod, mannwhitneyu};
 
 /// A smaller difference is a tie, however steady the runs.
 const LEAST_DIFFERENCE: f64 = 0.02;
@@ -40,19 +42,28 @@ impl Sample {
 
     /// By how much this median exceeds `other`'s, or `None` for a tie.
     ///
-    /// The test is Yuen's on the logarithms: Welch's t-test with a fifth trimmed from each end, so
-    /// that one disturbed run neither hides a difference nor makes one.
+    /// Either of two tests can tell them apart. Ranks see through a wide spread, but need four runs a
+    /// side. Yuen's test works from two, and one disturbed run in five does not blind it.
     pub fn excess_over(&self, other: &Self) -> Option<f64> {
         let gap = self.median() - other.median();
+        let by_ranks = || {
+            let method = MannWhitneyUMethod::AsymptoticInclContinuityCorrection;
+            mannwhitneyu(&self.sorted, &other.sorted, method, Alternative::TwoSided)
+                .is_ok_and(|(_, chance)| chance <= SIGNIFICANCE)
+        };
+        let is_large = gap != 0.0 && gap.abs() >= LEAST_DIFFERENCE * self.median().min(other.median());
+        (is_large && (self.yuen(other) <= SIGNIFICANCE || by_ranks())).then_some(gap)
+    }
+
+    /// The p-value of Welch's t-test on the logarithms, with a fifth trimmed from each end.
+    fn yuen(&self, other: &Self) -> f64 {
         let (ours, theirs) = (self.trimmed(), other.trimmed());
         let variance = ours.variance_of_mean + theirs.variance_of_mean;
         let freedom = variance.powi(2)
             / [&ours, &theirs].map(|side| side.variance_of_mean.powi(2) / side.freedom).iter().sum::<f64>();
         let statistic = (ours.mean - theirs.mean).abs() / variance.sqrt();
         // Without any variance there is no distribution, and no doubt.
-        let chance = StudentsT::new(0.0, 1.0, freedom).map_or(0.0, |student| 2.0 * student.sf(statistic));
-        (chance <= SIGNIFICANCE && gap.abs() >= LEAST_DIFFERENCE * self.median().min(other.median()) && gap != 0.0)
-            .then_some(gap)
+        StudentsT::new(0.0, 1.0, freedom).map_or(0.0, |student| 2.0 * student.sf(statistic))
     }
 
     fn trimmed(&self) -> Trimmed {
@@ -120,6 +131,7 @@ mod tests {
                 &[100., 101., 99., 98., 400.],
                 Some(30.),
             ),
+            ("a wide spread, all above", &[108., 125., 173., 205., 215.], &[95., 99., 102., 104., 111.], Some(71.)),
             ("steady but tiny", &[101., 101., 101.], &[100., 100., 100.], None),
             ("steady", &[90., 90., 90.], &[100., 100., 100.], Some(-10.)),
             ("single runs need a wide gap", &[120.], &[100.], None),

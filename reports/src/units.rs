@@ -32,8 +32,8 @@ pub fn count(count: f64) -> String {
 /// A setting, exactly and in a form that the command line reads: `250M`, `1024`.
 pub fn exact(count: u64) -> String {
     let units = [(1_000_000_000_000, "T"), (1_000_000_000, "G"), (1_000_000, "M"), (1000, "k")];
-    let unit = units.into_iter().find(|&(size, _)| count >= 10_000 && count.is_multiple_of(size));
-    unit.map_or_else(|| count.to_string(), |(size, name)| format!("{}{name}", count / size))
+    let unit = units.into_iter().find(|&(size, _)| count >= size.max(10_000) && count.is_multiple_of(size / 100));
+    unit.map_or_else(|| count.to_string(), |(size, name)| format!("{}{name}", (count / (size / 100)) as f64 / 100.0))
 }
 
 /// A share of 1 as `12%`, with a decimal where it is small.
@@ -73,6 +73,6 @@ mod tests {
             [25.0, 999.6, 9_996.0, 1.234e6, 4e12].map(time),
             ["25 ns", "1.00 µs", "10.0 µs", "1.23 ms", "4000 s"]
         );
-        assert_eq!([1024, 1000, 250_000_000, 1_500_000].map(exact), ["1024", "1000", "250M", "1500k"]);
+        assert_eq!([1024, 1000, 250_000_000, 1_500_000].map(exact), ["1024", "1000", "250M", "1.5M"]);
     }
 }

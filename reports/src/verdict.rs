@@ -82,11 +82,7 @@ pub(crate) struct Highlight<'m, 'a> {
 
 impl Highlight<'_, '_> {
     pub fn title(&self) -> String {
-        let others = if self.cells > 1 {
-            format!(", and in {}", units::counted(self.cells - 1, "more cell"))
-        } else {
-            String::new()
-        };
+        let others = if self.cells > 1 { format!("; {} cells have it", self.cells) } else { String::new() };
         let cost = self.finding.cost(self.cell.median_ns().unwrap_or(f64::NAN));
         format!("{cost} with {}{others}", self.cell.cell.setting())
     }
@@ -97,7 +93,7 @@ pub(crate) fn highlights<'m, 'a>(group: &'m Group<'a>) -> Vec<Highlight<'m, 'a>>
     let limit = group.at_limit().map(|limit| limit.index);
     // Among costs of 0, the most threads make the point best.
     let rank = |cell: &Measured<'_>, finding: &Finding| {
-        (Some(cell.index) == limit, finding.lost_ns, cell.cell.cores, cell.cell.partitions)
+        (Some(cell.index) == limit, cell.slots() >= cell.usable, finding.lost_ns, cell.cell.cores, cell.cell.partitions)
     };
     let mut by_cause = BTreeMap::<Cause, Highlight<'_, '_>>::new();
     for cell in &group.cells {

@@ -12,7 +12,7 @@ use crate::redact::Secrets;
 use output::Output;
 use poller::Poller;
 use serde::{Deserialize, Serialize};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -25,8 +25,6 @@ pub struct Launch {
     pub command: Vec<String>,
     /// Variables to set (`Some`) or remove (`None`).
     pub env: Vec<(String, Option<String>)>,
-    /// Its working folder, if not ours.
-    pub folder: Option<PathBuf>,
     /// The CPUs that it may run on.
     pub cpus: Vec<usize>,
     /// Whether `cpus` must be enforced, because it would otherwise have more.
@@ -35,6 +33,8 @@ pub struct Launch {
     pub timeout: Option<Duration>,
     /// Sends standard output to the null device, for a command that writes its data there.
     pub discard_stdout: bool,
+    /// What must not be kept of its output.
+    pub secrets: Secrets,
 }
 
 /// Keeps the terminal's Ctrl-C from reaching `command`, so that its starter can end it in order.
@@ -54,9 +54,6 @@ pub fn watch(launch: &Launch, wait_for_cancel: impl FnOnce() + Send + 'static) -
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
         };
-    }
-    if let Some(folder) = &launch.folder {
-        command.current_dir(folder);
     }
     let output = Output::capture(&mut command, launch.discard_stdout)?;
     let (stop, stopped) = mpsc::channel();
@@ -102,7 +99,7 @@ pub fn watch(launch: &Launch, wait_for_cancel: impl FnOnce() + Send + 'static) -
     record.others_cpu_ns = idle_ns.zip(ours_ns).and_then(|(idle, ours)| capacity_ns.checked_signed_diff(idle + ours));
     let (tail, stdout_bytes) = output.finish();
     record.stdout_bytes = stdout_bytes;
-    record.output = (record.ending != Ending::Success).then(|| launch.secrets().hide(&tail));
+    record.output = (record.ending != Ending::Success).then(|| launch.secrets.hide(&tail));
     Ok(record)
 }
 
@@ -126,17 +123,5 @@ fn poll_until_stopped(
             return (Some(Ending::Timeout), now);
         }
         poller.poll();
-    }
-}
-
-impl Launch {
-    /// The secrets that the command is given.
-    pub fn secrets(&self) -> Secrets {
-        let mut secrets = Secrets::of_environment();
-        secrets.learn_command(&self.command);
-        for (name, value) in &self.env {
-            secrets.learn(name, value.as_deref().unwrap_or_default());
-        }
-        secrets
     }
 }

@@ -75,9 +75,13 @@ fn cost_against(case: &Case<'_, '_>, relieved: &Measured<'_>) -> (f64, Basis, St
             ),
         };
     }
+    let gap_ns = relieved.median_ns().map_or(0.0, |theirs| case.stack.wall_ns - theirs);
     match excess_ns {
         Some(ns) if ns > 0.0 => (ns, Basis::Measured, format!("{versus}.")),
         Some(_) => (0.0, Basis::Measured, format!("Wall time did not suffer: {versus}.")),
+        None if case.matters(gap_ns) => {
+            (gap_ns, Basis::Estimated, format!("{versus}, but the runs are too noisy to be sure: raise `--repeat`."))
+        }
         None => (0.0, Basis::Measured, format!("Wall time did not suffer beyond the noise: {versus}, a tie.")),
     }
 }

@@ -1,0 +1,150 @@
+//! Measures how right the diagnosis, the prediction and `tune` are, and what observing costs.
+//!
+//! `cargo bench --bench diagnosis [planted|prediction|tune|observing]`, on two CPUs (`taskset -c 0,1`).
+
+mod job;
+mod planted;
+
+use serde_json::Value;
+use std::process::{Command, ExitCode};
+use std::time::Instant;
+use taskscope_bench_suite::{Allocator, serve_if_child, workloads};
+use taskscope_reports::stats::Sample;
+
+#[global_allocator]
+static HEAP: Allocator = Allocator;
+
+const STEPS: u64 = 256_000_000;
+
+fn main() -> ExitCode {
+    let workloads = || workloads::all().into_iter().chain([job::workload()]).collect::<Vec<_>>();
+    if let Some(code) = serve_if_child(&workloads()) {
+        return code;
+    }
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.split_first().map(|(first, rest)| (first.as_str(), rest)) {
+        Some(("job", rest)) => job::command(rest),
+        Some(("taskscope", rest)) => return taskscope_bench_suite::main_with(workloads(), rest),
+        Some((filter, _)) if arguments.iter().any(|argument| argument == "--bench") => {
+            let parts: [(&str, fn()); 4] =
+                [("planted", planted::report), ("prediction", prediction), ("tune", tune), ("observing", observing)];
+            parts.into_iter().filter(|&(name, _)| filter == "--bench" || filter == name).for_each(|(_, part)| part());
+        }
+        _ => {}
+    }
+    ExitCode::SUCCESS
+}
+
+fn this_program() -> String {
+    std::env::current_exe().unwrap().display().to_string()
+}
+
+/// The JSON of a command, where `ENGINE`, `THREADS` and `XARGS` in `line` stand for three forms of one job.
+fn taskscope(command: &str, line: &str) -> Value {
+    let (out, program) = (tempfile::tempdir().unwrap(), this_program());
+    let words = line.split(' ').flat_map(|word| match word {
+        "ENGINE" => vec!["planted".to_owned(), format!("--samples={STEPS}")],
+        "THREADS" => ["--", &program, "job", "{cores}", &STEPS.to_string(), "{partitions}"].map(str::to_owned).into(),
+        "XARGS" => {
+            let script =
+                format!("seq {{partitions}} | xargs -P{{cores}} -n1 \"$0\" job 0 $(({STEPS} / {{partitions}})) 1");
+            ["--", "sh", "-c", &script, &program].map(str::to_owned).into()
+        }
+        word => vec![word.to_owned()],
+    });
+    let output = Command::new(&program)
+        .args(["taskscope", command, "--json", "--out"])
+        .arg(out.path())
+        .args(words)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    Sample::new(values).unwrap().median()
+}
+
+fn prediction() {
+    let jobs = [
+        "pi --partitions 16",
+        "cache-bound --partitions 16",
+        "churn --partitions 16",
+        "skew --partitions 16",
+        "sleep --partitions 16",
+        "empty",
+        "ENGINE --partitions 3",
+        "ENGINE --partitions 32 --param serial=40",
+        "ENGINE --partitions 32 --param sleep=50",
+        "ENGINE --partitions 32 --param locked=100",
+    ];
+    let error = |job: &str| {
+        let cells = &taskscope("sweep", &format!("--cores 1,2 {job}"))["cells"];
+        let error =
+            (cells[0]["predicted_ns"]["2"].as_f64().unwrap() / cells[1]["median_ns"].as_f64().unwrap() - 1.0) * 100.0;
+        println!("{error:>+7.1}%  {job}");
+        error.abs()
+    };
+    println!("Two cores predicted from one: median error {:.1}%\n", median(jobs.map(error)));
+}
+
+fn tune() {
+    let grid = "--cores 1,2,3,4,8,16 --partitions";
+    let jobs = [
+        format!("{grid} 1,2,3,8,64,1e4,1e6 pi"),
+        format!("{grid} 1,2,3,8,64,1e4,1e6 cache-bound"),
+        format!("{grid} 1,2,3,4,8,16,64 sleep"),
+        format!("{grid} 1,2,3,8,16,64,256 THREADS hot=40"),
+    ];
+    for job in jobs {
+        let timed = |command, line: &str| (Instant::now(), taskscope(command, line), Instant::now());
+        let (start, swept, end) = timed("sweep", &job);
+        let cells = swept["cells"].as_array().unwrap();
+        let samples = cells[0]["samples"].as_u64().map(|samples| format!("--samples {samples} ")).unwrap_or_default();
+        let time = |cell: &Value| cell["median_ns"].as_f64().unwrap();
+        let best_ns = cells.iter().map(time).fold(f64::INFINITY, f64::min);
+        println!("{} cells, swept in {:.0?}: {job}", cells.len(), end - start);
+        for _ in 0..3 {
+            let (tune_start, tuned, tune_end) = timed("tune", &format!("{samples}{job}"));
+            let winner = &tuned["best"][0];
+            let in_sweep = cells
+                .iter()
+                .find(|cell| cell["cores"] == winner["cores"] && cell["partitions"] == winner["partitions"])
+                .unwrap();
+            println!(
+                "  tune chose {} × {}: {:+.1}% on the sweep's fastest cell, in {:.0}% of its time",
+                winner["cores"],
+                winner["partitions"],
+                (time(in_sweep) / best_ns - 1.0) * 100.0,
+                (tune_end - tune_start).div_duration_f64(end - start) * 100.0,
+            );
+        }
+    }
+    println!();
+}
+
+/// The same command under a sweep and with nobody looking, in pairs.
+fn observing() {
+    for threads in [2, 16] {
+        let alone = || {
+            let start = Instant::now();
+            assert!(
+                Command::new(this_program())
+                    .args(["job", &threads.to_string(), &STEPS.to_string(), "256"])
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+            start.elapsed().as_nanos() as f64
+        };
+        let observed = || {
+            taskscope("sweep", &format!("--repeat 1 --cores {threads} --partitions 256 THREADS"))["cells"][0]["median_ns"].as_f64().unwrap()
+        };
+        let ratio =
+            |pair: usize| if pair.is_multiple_of(2) { observed() / alone() } else { alone().recip() * observed() };
+        let ratios = Sample::new((0..60).map(ratio)).unwrap();
+        let (low, high) = ratios.interval().unwrap();
+        println!("Observed over unobserved, {threads} busy threads: {:.4} ({low:.4} to {high:.4})", ratios.median());
+    }
+}

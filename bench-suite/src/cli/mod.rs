@@ -1,0 +1,139 @@
+//! The command line, for `taskscope` and for users' own benches.
+
+mod cpus;
+mod output;
+mod report;
+mod run;
+mod sweep;
+mod tune;
+
+use crate::runner::{self, Interrupted};
+use crate::workload::Workload;
+use clap::{CommandFactory, Parser, Subcommand};
+use output::Output;
+use std::ffi::OsString;
+use std::process::ExitCode;
+use taskscope_probes::redact::Secrets;
+
+const BAD_INPUT: u8 = 2;
+const RUN_FAILED: u8 = 3;
+const INTERRUPTED: u8 = 130;
+
+/// How many threads and partitions should a parallel job use, and why does it stop scaling?
+#[derive(Parser)]
+#[command(name = "taskscope", version, max_term_width = 110)]
+#[command(
+    after_help = "Example:\n  taskscope sweep\n\nExit status: 0 fine, 2 bad usage or input, 3 a measured run failed, 130 interrupted."
+)]
+struct Cli {
+    /// Prints one JSON object and nothing else on standard output
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Sweep(sweep::Sweep),
+    Tune(tune::Tune),
+    Run(run::Run),
+    Report(report::Report),
+    Cpus(cpus::Cpus),
+}
+
+/// What every command is given.
+struct App {
+    workloads: Vec<Workload>,
+    output: Output,
+    /// How the user calls this program.
+    program: String,
+}
+
+/// The whole `taskscope` command, with these workloads. Call it first in `main`: each run starts the
+/// executable again, twice, and whatever comes before is done each time.
+pub fn main(workloads: impl IntoIterator<Item = Workload>) -> ExitCode {
+    main_with(workloads, std::env::args_os().skip(1))
+}
+
+/// The same with these arguments in place of the process's.
+pub fn main_with(
+    workloads: impl IntoIterator<Item = Workload>,
+    arguments: impl IntoIterator<Item: Into<OsString>>,
+) -> ExitCode {
+    execute(workloads.into_iter().collect(), "taskscope", arguments.into_iter().map(Into::into).collect())
+}
+
+/// For a `main` that does other things before [`main_with`]: if this process is one of a sweep's
+/// runs, does its work and returns the code to exit with.
+pub fn serve_if_child(workloads: &[Workload]) -> Option<ExitCode> {
+    runner::serve(workloads)
+}
+
+/// The `main` of a bench with `harness = false`: `sweep`, unless the arguments name another command.
+/// See the [crate's example](crate).
+pub fn bench(workloads: impl IntoIterator<Item = Workload>) -> ExitCode {
+    let workloads: Vec<Workload> = workloads.into_iter().collect();
+    if let Some(code) = serve_if_child(&workloads) {
+        return code;
+    }
+    let mut arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let by_cargo_bench = arguments.pop_if(|last| last == "--bench").is_some();
+    let first = arguments
+        .iter()
+        .map(|argument| argument.to_string_lossy())
+        .find(|argument| argument != "--json")
+        .unwrap_or_default();
+    if Cli::command().find_subcommand(&*first).is_none() {
+        // `cargo test --benches` runs a debug build, and `cargo bench NAME` gives its filter to every bench.
+        let is_filter = by_cargo_bench && !first.is_empty() && !first.starts_with('-') && !first.ends_with(".toml");
+        if (!by_cargo_bench && arguments.is_empty() && cfg!(debug_assertions))
+            || (is_filter && workloads.iter().all(|workload| workload.name != first))
+        {
+            eprintln!("taskscope: no sweep was asked for");
+            return ExitCode::SUCCESS;
+        }
+        arguments.insert(0, "sweep".into());
+    }
+    let executable = std::env::current_exe().unwrap_or_default();
+    let name = executable.file_stem().unwrap_or_default().to_string_lossy();
+    let without_hash = name.rsplit_once('-').map_or(&*name, |(name, _)| name);
+    execute(
+        workloads,
+        &if by_cargo_bench { format!("cargo bench --bench {without_hash} --") } else { name.to_string() },
+        arguments,
+    )
+}
+
+fn execute(workloads: Vec<Workload>, program: &str, arguments: Vec<OsString>) -> ExitCode {
+    if let Some(code) = serve_if_child(&workloads) {
+        return code;
+    }
+    let hide_secrets = |text: String| {
+        let mut secrets = Secrets::of_environment();
+        secrets.learn_command(
+            &arguments.iter().map(|argument| argument.to_string_lossy().into_owned()).collect::<Vec<_>>(),
+        );
+        secrets.hide(&text)
+    };
+    let cli = match Cli::try_parse_from([&OsString::from(program)].into_iter().chain(&arguments)) {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() => {
+            output::note(hide_secrets(error.to_string()).trim_end());
+            return BAD_INPUT.into();
+        }
+        Err(help) => help.exit(),
+    };
+    let app = App { workloads, output: Output { json: cli.json }, program: program.to_owned() };
+    let outcome = match cli.command {
+        Command::Sweep(sweep) => sweep.execute(&app),
+        Command::Tune(tune) => tune.execute(&app),
+        Command::Run(run) => run.execute(&app),
+        Command::Report(report) => report.execute(&app),
+        Command::Cpus(cpus) => cpus.execute(&app),
+    };
+    outcome.unwrap_or_else(|error| {
+        output::note(&hide_secrets(format!("taskscope: {error:#}")));
+        if error.is::<Interrupted>() { INTERRUPTED } else { BAD_INPUT }.into()
+    })
+}

@@ -1,0 +1,63 @@
+//! Results go to standard output, everything else to standard error.
+
+use super::RUN_FAILED;
+use anyhow::{Context, Result};
+use serde_json::Value;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+use taskscope_probes::records::Status;
+use taskscope_reports::results::{REPORT_FILE, Results, write_whole};
+use taskscope_reports::{Analysis, html, json, text};
+
+pub(super) struct Output {
+    pub json: bool,
+}
+
+/// The two ways to present results.
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    Sweep,
+    Run,
+}
+
+pub(super) fn note(text: &str) {
+    _ = writeln!(io::stderr(), "{text}");
+}
+
+impl Output {
+    pub fn print(&self, json: impl FnOnce() -> Value, text: impl FnOnce() -> String) -> Result<()> {
+        let printed = if self.json { format!("{:#}", json()) } else { text() };
+        match writeln!(io::stdout(), "{printed}") {
+            // The reader, such as `head`, has seen all that it wants.
+            Err(reason) if reason.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => written.context("cannot write to standard output"),
+        }
+    }
+
+    /// Prints the report, and draws its page in `folder`. Returns the exit code for whoever made the runs.
+    pub fn present(&self, results: &Results, form: Form, folder: Option<&Path>) -> Result<ExitCode> {
+        let analysis = Analysis::of(results);
+        let page = folder.map(|folder| folder.join(REPORT_FILE));
+        let drawn = page.iter().try_for_each(|page| write_whole(page, html::page(&analysis).as_bytes()));
+        let page = page.filter(|_| drawn.is_ok());
+        let (json, text): (fn(&Analysis<'_>) -> Value, fn(&Analysis<'_>) -> String) = match form {
+            Form::Sweep => (json::sweep, text::sweep),
+            Form::Run => (json::run, text::run),
+        };
+        let with_page = || {
+            let mut object = json(&analysis);
+            object["report"] = page.as_ref().map(|page| page.display().to_string()).into();
+            object
+        };
+        self.print(with_page, || {
+            text(&analysis) + &page.as_ref().map(|page| format!("\n\nReport: {}", page.display())).unwrap_or_default()
+        })?;
+        drawn?;
+        Ok(if results.rows.iter().all(|row| row.run.status == Status::Ok) {
+            ExitCode::SUCCESS
+        } else {
+            RUN_FAILED.into()
+        })
+    }
+}

@@ -1,0 +1,44 @@
+//! `taskscope report`.
+
+use super::App;
+use super::output::Form;
+use anyhow::{Context, Result, ensure};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use taskscope_reports::results::Folder;
+
+/// Diagnoses a results folder and draws its report again
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  taskscope report taskscope-results/2027-01-31-120000")]
+pub(super) struct Report {
+    /// The folder that a sweep wrote, or a file in it
+    path: PathBuf,
+    /// The CPUs that the runs could really use, where a limit was not visible to them
+    #[arg(long, value_name = "N")]
+    cpus: Option<f64>,
+    /// Where to put report.html [default: the results folder]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+impl Report {
+    pub fn execute(self, app: &App) -> Result<ExitCode> {
+        let folder = self
+            .path
+            .parent()
+            .filter(|&parent| self.path.is_file() && Folder::holds_results(parent))
+            .unwrap_or(&self.path);
+        let mut results = Folder::read(folder)?;
+        if let Some(cpus) = self.cpus {
+            ensure!((0.01..=65536.0).contains(&cpus), "--cpus is {cpus}; give a number from 0.01 to 65536");
+            results.manifest.machine.cpus.usable = cpus;
+        }
+        let out = self.out.as_deref().unwrap_or(folder);
+        if out.canonicalize().ok() != folder.canonicalize().ok() {
+            ensure!(!Folder::holds_results(out), "{} holds other results; give `--out` a new path", out.display());
+            std::fs::create_dir_all(out).with_context(|| format!("cannot make {}", out.display()))?;
+        }
+        app.output.present(&results, Form::Sweep, Some(out))?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,72 @@
+//! `taskscope run`.
+
+use super::App;
+use super::output::Form;
+use super::sweep::Planned;
+use crate::plan::trial_context;
+use crate::request::{self, MOST_SAMPLES, Request, Setting, counts};
+use anyhow::Result;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+use taskscope_engine::MOST_PARTITIONS;
+use taskscope_reports::results::{Folder, Results, Row};
+
+/// Runs a workload once, and diagnoses that run
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  taskscope run pi --master 'local[4]' --samples 1e9 --partitions 64")]
+pub(super) struct Run {
+    /// pi, empty, cache-bound, churn, skew or sleep
+    workload: String,
+    /// local, local[N], local[*], or local[N,F] for F attempts at each task [default: local[*]]
+    #[arg(long)]
+    master: Option<String>,
+    /// The size of the job [default: enough for about 100 ms]
+    #[arg(long, value_name = "N", value_parser = |text: &str| counts::positive(text, MOST_SAMPLES))]
+    samples: Option<u64>,
+    /// Pieces to cut it into [default: spark.default.parallelism, which is the workers]
+    #[arg(long, value_name = "N", value_parser = |text: &str| counts::positive(text, MOST_PARTITIONS as u64))]
+    partitions: Option<u64>,
+    /// A parameter of the workload
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = request::setting)]
+    params: Vec<Setting>,
+    /// An engine setting
+    #[arg(long, value_name = "KEY=VALUE", value_parser = request::setting)]
+    conf: Vec<Setting>,
+    /// system or mimalloc [default: system]
+    #[arg(long)]
+    allocator: Option<String>,
+    /// Kills the run after this long [default: 1h]
+    #[arg(long, value_name = "TIME", value_parser = request::duration)]
+    timeout: Option<Duration>,
+    /// Keeps the results and a report in this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+impl Run {
+    pub fn execute(self, app: &App) -> Result<ExitCode> {
+        self.out.as_deref().map(Folder::check_unused).transpose()?;
+        let master = |master: &str| ("spark.master".to_owned(), master.to_owned());
+        // Of two values for one name, the last counts.
+        let params: std::collections::BTreeMap<_, _> = self.params.into_iter().collect();
+        let mut request = Request {
+            workloads: vec![self.workload],
+            samples: self.samples.map(|samples| vec![samples]),
+            params: params.into_iter().map(|(name, value)| (name, value.replace(',', r"\,"))).collect(),
+            conf: [master("local[*]")].into_iter().chain(self.conf).chain(self.master.as_deref().map(master)).collect(),
+            allocators: self.allocator.into_iter().collect(),
+            repeat: Some(1),
+            timeout: self.timeout,
+            ..Default::default()
+        };
+        request.partitions =
+            Some(vec![self.partitions.unwrap_or(trial_context(&request)?.default_parallelism() as u64)]);
+
+        let Planned { cells, manifest, mut runner } = Planned::new(app, &request)?;
+        let mut folder = self.out.as_deref().map(|out| Folder::create(out, manifest.clone())).transpose()?;
+        let row = Row { cell: 0, repetition: 0, run: runner.run(&cells[0], None)? };
+        folder.iter_mut().try_for_each(|folder| folder.add_row(row.clone()))?;
+        app.output.present(&Results { rows: vec![row], ..Results::new(manifest) }, Form::Run, self.out.as_deref())
+    }
+}

@@ -1,0 +1,118 @@
+//! `taskscope tune`.
+
+use super::App;
+use super::sweep::{Planned, conclude, unused_folder};
+use crate::request::{self, Request, Setting, counts};
+use crate::session::Session;
+use crate::{template, tune};
+use anyhow::{Result, anyhow, ensure};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use taskscope_probes::cpus::{Cpus, format_cpu_list};
+use taskscope_reports::results::{ALLOCATOR, Cell, Folder, Manifest, shell_line};
+use taskscope_reports::units;
+
+/// Finds the best cell of a grid without measuring them all, and measures its gain
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  taskscope tune --cores 1..16 --param block=1M,4M,16M --start cores=16 -- \\\n    \
+    xz -T{cores} --block-size={block} -kc big.tar")]
+pub(super) struct Tune {
+    #[command(flatten)]
+    request: Request,
+    /// The setting that you use today: cores=16,partitions=200 [default: the first value of each axis]
+    #[arg(long, value_name = "AXIS=VALUE", value_delimiter = ',', value_parser = request::setting)]
+    start: Vec<Setting>,
+    /// The folder for the results [default: a new one in taskscope-results]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+impl Tune {
+    pub fn execute(self, app: &App) -> Result<ExitCode> {
+        let (request, out) = (self.request.over_its_file()?, unused_folder(self.out)?);
+        let Planned { mut cells, mut manifest, mut runner } = Planned::new(app, &request)?;
+        let starts = add_starts(&self.start, &mut cells, &mut manifest)?;
+        let cpus = manifest.machine.cpus.clone();
+        let folder = Folder::create(&out, Manifest { repeat: None, ..manifest })?;
+        let mut session = Session::new(cells, folder, &app.workloads, &mut runner);
+        session.show_progress(None);
+        let outcome = starts.into_iter().try_for_each(|start| {
+            let tuning = tune::run(&mut session, start, request.repeats(), |cell| paste(app, &request, &cpus, cell))?;
+            Ok(tuning.into_iter().try_for_each(|tuning| session.folder.add_tuning(tuning))?)
+        });
+        conclude(app, &session, outcome)
+    }
+}
+
+/// Each job's starting cell. Cores or partitions that the grid lacks make a cell of their own.
+fn add_starts(start: &[Setting], cells: &mut Vec<Cell>, manifest: &mut Manifest) -> Result<Vec<usize>> {
+    let firsts: Vec<Cell> = cells.chunk_by(Cell::same_job).map(|job| job[0].clone()).collect();
+    let mut starts = Vec::new();
+    for mut wanted in firsts {
+        for (axis, value) in start {
+            let count = |most: usize| {
+                counts::positive(value, most as u64).map_err(|reason| anyhow!("--start {axis}: {reason}"))
+            };
+            match axis.as_str() {
+                "cores" if wanted.cores.is_some() => {
+                    wanted.cores = Some(count(if manifest.pinned {
+                        manifest.machine.cpus.pin_order.len()
+                    } else {
+                        taskscope_engine::MOST_WORKERS
+                    })?);
+                }
+                "partitions" if wanted.partitions.is_some() => {
+                    wanted.partitions = Some(count(taskscope_engine::MOST_PARTITIONS)?)
+                }
+                _ => {
+                    ensure!(
+                        cells.iter().any(|cell| cell.params.contains_key(axis)),
+                        "--start names {axis}, which is not an axis to tune"
+                    );
+                    wanted.params.entry(axis.clone()).and_modify(|own| own.clone_from(value));
+                }
+            }
+        }
+        let like = cells.iter().position(|cell| cell.same_job(&wanted) && cell.params == wanted.params);
+        let like = like.ok_or_else(|| anyhow!("--start has a value that its axis lacks; add it to that axis"))?;
+        starts.push(cells.iter().position(|cell| *cell == wanted).unwrap_or_else(|| {
+            manifest.cells.push(Cell { params: manifest.cells[like].params.clone(), ..wanted.clone() });
+            cells.push(wanted);
+            cells.len() - 1
+        }));
+    }
+    Ok(starts)
+}
+
+/// The line that runs `cell`.
+fn paste(app: &App, request: &Request, cpus: &Cpus, cell: &Cell) -> String {
+    let mut words: Vec<String> =
+        request.env.iter().map(|(name, value)| format!("{name}={}", template::filled(value, cell))).collect();
+    if let Some(cores) = cell.cores.filter(|_| request.pin) {
+        let list = format_cpu_list(&cpus.pin_order.iter().copied().take(cores as usize).collect());
+        words.extend(["taskset".to_owned(), "-c".to_owned(), list]);
+    }
+    if request.command.is_empty() {
+        words.extend(app.program.split(' ').chain(["run", &cell.workload]).map(str::to_owned));
+        let counts = [("--samples", cell.samples), ("--partitions", cell.partitions)];
+        let counts = counts.into_iter().filter_map(|(flag, count)| Some((flag, units::exact(count?))));
+        let params = cell.params.iter().map(|(name, value)| match name.as_str() {
+            ALLOCATOR => ("--allocator", value.clone()),
+            _ => ("--param", format!("{name}={value}")),
+        });
+        let conf = request
+            .conf
+            .iter()
+            .filter(|(key, _)| key != "spark.master")
+            .map(|(key, value)| ("--conf", format!("{key}={value}")));
+        let flags = [("--master", format!("local[{}]", cell.cores.unwrap_or(1)))]
+            .into_iter()
+            .chain(counts)
+            .chain(params)
+            .chain(conf);
+        words.extend(flags.flat_map(|(flag, value)| [flag.to_owned(), value]));
+    } else {
+        words.extend(template::words(&request.command, request.shell, cell));
+    }
+    shell_line(&request.secrets().hide_command(&words))
+}

@@ -1,0 +1,32 @@
+//! Sweeps a parallel job over cores, samples and partitions, and says why it stops scaling.
+//!
+//! To sweep a job of your own, put this in `benches/primes.rs`, give that bench `harness = false`
+//! in `Cargo.toml`, and run `cargo bench`. Flags of `taskscope sweep` go after `--`.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/primes.rs")]
+//! ```
+
+mod answers;
+mod cli;
+mod plan;
+mod request;
+mod runner;
+mod session;
+mod sweep;
+mod template;
+mod tune;
+mod workload;
+pub mod workloads;
+
+pub use cli::{bench, main, main_with, serve_if_child};
+pub use taskscope_engine::{self as engine, Allocator, Context};
+pub use workload::{Args, Workload};
+
+/// A path in `parent` that does not exist yet, named after the time in UTC.
+pub fn results_folder_in(parent: &std::path::Path) -> std::path::PathBuf {
+    let now = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string();
+    let stamp = now.replace('T', "-").replace([':', 'Z'], "");
+    let names = std::iter::once(stamp.clone()).chain((2..).map(|number| format!("{stamp}-{number}")));
+    names.map(|name| parent.join(name)).find(|path| !path.exists()).expect("there is no end to the names")
+}

@@ -1,0 +1,185 @@
+//! Makes one run of one cell.
+//!
+//! A run is two fresh processes. The *watcher* is this executable again; it starts the *job*,
+//! observes it, and kills it when we go away. The job is the user's command or, for a workload,
+//! this executable a third time.
+
+mod job;
+mod watcher;
+
+use crate::plan::trial_context;
+use crate::request::Request;
+use crate::template;
+use crate::workload::Workload;
+use anyhow::{Context, Result};
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+use taskscope_probes::cpus::Cpus;
+use taskscope_probes::heap::ALLOCATOR_VARIABLE;
+use taskscope_probes::process::Launch;
+use taskscope_probes::records::{Ending, RunRecord, Status};
+use taskscope_probes::redact::Secrets;
+use taskscope_reports::results::{ALLOCATOR, Cell};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
+/// More than this on standard output is data, and draining it would slow the command.
+const MOST_CAPTURED_BYTES: u64 = 1 << 20;
+
+/// The user pressed Ctrl-C.
+#[derive(Debug)]
+pub(crate) struct Interrupted;
+
+impl std::fmt::Display for Interrupted {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("interrupted")
+    }
+}
+
+impl std::error::Error for Interrupted {}
+
+/// Sweeps and searches measure through this, so that tests can invent the timings.
+pub(crate) trait Measure {
+    /// A run that fails is a record like any other. One that outlasts `cut_off` is a `Timeout`.
+    fn measure(&mut self, cell: &Cell, cut_off: Option<Duration>) -> Result<RunRecord>;
+}
+
+/// Does the work of a watcher or a job, if this process was started as one.
+pub(crate) fn serve(workloads: &[Workload]) -> Option<ExitCode> {
+    let outcome = match std::env::var(job::VARIABLE) {
+        Ok(order) => job::serve(&order, workloads),
+        Err(_) => std::env::var_os(watcher::VARIABLE).map(|_| watcher::serve())?,
+    };
+    Some(outcome.unwrap_or_else(|error| {
+        eprintln!("{error:#}");
+        ExitCode::FAILURE
+    }))
+}
+
+pub(crate) struct Runner {
+    request: Request,
+    cpus: Vec<usize>,
+    executable: PathBuf,
+    secrets: Secrets,
+    max_failures: u32,
+    interrupted: Arc<AtomicBool>,
+    warmed_up: HashSet<String>,
+    discard_stdout: bool,
+}
+
+impl Runner {
+    /// From here on, Ctrl-C ends the current run with [`Interrupted`]; a second one ends the process.
+    pub fn new(request: &Request, cpus: &Cpus) -> Result<Self> {
+        let interrupted = Arc::new(AtomicBool::new(false));
+        signal_hook::flag::register_conditional_shutdown(signal_hook::consts::SIGINT, 130, Arc::clone(&interrupted))?;
+        for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
+            signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
+        }
+        Ok(Self {
+            request: request.clone(),
+            cpus: cpus.pin_order.clone(),
+            executable: std::env::current_exe().context("cannot find this executable, which each run starts again")?,
+            secrets: request.secrets(),
+            max_failures: trial_context(request)?.max_task_failures(),
+            interrupted,
+            warmed_up: HashSet::new(),
+            discard_stdout: false,
+        })
+    }
+
+    /// One run with its `--prepare`, and no warm-up.
+    pub fn run(&mut self, cell: &Cell, cut_off: Option<Duration>) -> Result<RunRecord> {
+        if let Some(command) = template::prepare_words(&self.request, cell)? {
+            let prepared = self.watch(&Launch { command, pin: false, ..self.launch(cell, None) })?;
+            if let Some(problem) = prepared.problem {
+                let output = prepared.process.and_then(|process| process.output).unwrap_or_default();
+                let problem = Some(format!("--prepare: {problem}\n{output}").trim_end().to_owned());
+                return Ok(RunRecord { status: Status::Failed, problem, process: None, ..prepared });
+            }
+        }
+        let launch = self.launch(cell, cut_off);
+        if self.request.command.is_empty() {
+            return self.run_workload(cell, launch);
+        }
+        let command = template::words(&self.request.command, self.request.shell, cell);
+        let run = self.watch(&Launch { command, discard_stdout: self.discard_stdout, ..launch })?;
+        if run.process.as_ref().and_then(|process| process.stdout_bytes) > Some(MOST_CAPTURED_BYTES)
+            && run.status == Status::Ok
+        {
+            self.discard_stdout = true;
+            return self.run(cell, cut_off);
+        }
+        Ok(run)
+    }
+
+    fn launch(&self, cell: &Cell, cut_off: Option<Duration>) -> Launch {
+        let pinned = cell.cores.filter(|_| self.request.pin);
+        let env = self.request.env.iter().map(|(name, value)| (name.clone(), Some(template::filled(value, cell))));
+        let timeout = self.request.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        Launch {
+            env: env.collect(),
+            cpus: self.cpus.iter().copied().take(pinned.map_or(usize::MAX, |cores| cores as usize)).collect(),
+            pin: pinned.is_some(),
+            secrets: self.secrets.clone(),
+            timeout: Some(cut_off.map_or(timeout, |cut_off| cut_off.min(timeout))),
+            ..Default::default()
+        }
+    }
+
+    fn run_workload(&self, cell: &Cell, mut launch: Launch) -> Result<RunRecord> {
+        let mut conf: BTreeMap<String, String> = self.request.conf.iter().cloned().collect();
+        let failures = (self.max_failures != 1).then(|| format!(",{}", self.max_failures)).unwrap_or_default();
+        conf.insert("spark.master".to_owned(), format!("local[{}{failures}]", cell.cores.unwrap_or(1)));
+        let reply_file =
+            tempfile::NamedTempFile::with_prefix("taskscope-").context("cannot make a temporary file; check TMPDIR")?;
+        let order = job::Order { cell: cell.clone(), conf, reply: reply_file.path().to_owned() };
+        launch.command = vec![self.executable.to_string_lossy().into_owned()];
+        launch.env.push((job::VARIABLE.to_owned(), Some(serde_json::to_string(&order)?)));
+        launch.env.extend(cell.params.get(ALLOCATOR).map(|name| (ALLOCATOR_VARIABLE.to_owned(), Some(name.clone()))));
+
+        let mut run = self.watch(&launch)?;
+        match serde_json::from_slice::<job::Reply>(&std::fs::read(&order.reply)?) {
+            Ok(reply) => {
+                run.engine = Some(reply.record);
+                if let Some((status, problem)) = reply.problem {
+                    (run.status, run.problem) = (status, Some(self.secrets.hide(&problem)));
+                }
+            }
+            Err(_) if run.status == Status::Ok => {
+                (run.status, run.problem) = (Status::Failed, Some("the workload exited without returning".to_owned()));
+            }
+            Err(_) => {}
+        }
+        Ok(run)
+    }
+
+    fn watch(&self, launch: &Launch) -> Result<RunRecord> {
+        let mut run = RunRecord { start_unix_ns: taskscope_probes::unix_nanos(), ..Default::default() };
+        let watched = watcher::watch(&self.executable, launch, &self.interrupted)?;
+        (run.status, run.problem) = match watched.as_ref().map(|process| &process.ending) {
+            Ok(Ending::Success) => (Status::Ok, None),
+            Ok(Ending::Timeout) => {
+                let limit = humantime::format_duration(launch.timeout.unwrap_or_default());
+                (Status::Timeout, Some(format!("killed after {limit}; allow more with --timeout")))
+            }
+            Ok(Ending::Cancelled) => return Err(Interrupted.into()),
+            Ok(Ending::Failure(problem)) | Err(problem) => (Status::Failed, Some(self.secrets.hide(problem))),
+        };
+        run.process = watched.ok();
+        Ok(run)
+    }
+}
+
+impl Measure for Runner {
+    fn measure(&mut self, cell: &Cell, cut_off: Option<Duration>) -> Result<RunRecord> {
+        if self.warmed_up.insert(format!("{cell:?}")) {
+            for _ in 0..self.request.warmup.unwrap_or(0) {
+                self.run(cell, cut_off)?;
+            }
+        }
+        self.run(cell, cut_off)
+    }
+}

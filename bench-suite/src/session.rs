@@ -1,0 +1,133 @@
+//! What sweeping and tuning share: measuring a cell, checking its answer, and storing the row.
+
+use crate::answers::Answers;
+use crate::plan::Grid;
+use crate::runner::{Measure, Runner};
+use crate::workload::Workload;
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use std::time::Duration;
+use taskscope_probes::cpus::Cpus;
+use taskscope_probes::records::{RunRecord, Status};
+use taskscope_reports::results::{Cell, Folder, Row};
+
+pub(crate) struct Session<'a> {
+    /// The manifest's cells, with any secrets that it hides.
+    pub cells: Vec<Cell>,
+    pub folder: Folder,
+    pub answers: Answers,
+    pub progress: ProgressBar,
+    /// How many rows each cell has.
+    pub rows: Vec<u32>,
+    measurer: &'a mut dyn Measure,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(cells: Vec<Cell>, folder: Folder, workloads: &[Workload], measurer: &'a mut dyn Measure) -> Self {
+        let mut answers = Answers::default();
+        answers
+            .without_samples
+            .extend(workloads.iter().filter(|workload| !workload.has_samples).map(|workload| workload.name.clone()));
+        let (results, mut rows) = (folder.results(), vec![0; cells.len()]);
+        for row in &results.rows {
+            rows[row.cell] += 1;
+            answers.check(&results.manifest.cells[row.cell], &mut row.run.clone());
+        }
+        Self { cells, folder, answers, progress: ProgressBar::hidden(), rows, measurer }
+    }
+
+    /// Shows a bar for `runs` runs, or a count where that is not known.
+    pub fn show_progress(&mut self, runs: Option<usize>) {
+        let template = if runs.is_some() {
+            "{bar:30} {pos}/{len} runs, {eta} left  {wide_msg}"
+        } else {
+            "{pos} runs, {elapsed}  {wide_msg}"
+        };
+        let style = ProgressStyle::with_template(template).expect("the templates are fixed");
+        self.progress = ProgressBar::new(runs.unwrap_or(0) as u64).with_style(style);
+    }
+
+    /// Makes and stores one run. One that outlasts `cut_off` is no measurement, and gives `None`.
+    pub fn run(&mut self, index: usize, cut_off: Option<Duration>) -> Result<Option<&RunRecord>> {
+        let shown = &self.folder.results().manifest.cells[index];
+        self.progress.set_message(format!("{}, {}", shown.workload, shown.setting()));
+        let mut run = self.measurer.measure(&self.cells[index], cut_off)?;
+        self.progress.inc(1);
+        let ran_for = run.process.as_ref().map(|process| Duration::from_nanos(process.real_ns));
+        if run.status == Status::Timeout && cut_off.is_some() && ran_for >= cut_off {
+            return Ok(None);
+        }
+        self.answers.check(shown, &mut run);
+        self.folder.add_row(Row { cell: index, repetition: self.rows[index], run })?;
+        self.rows[index] += 1;
+        Ok(self.folder.results().rows.last().map(|row| &row.run))
+    }
+}
+
+/// Every cell of `grids`. Where the samples are open, trial runs find them.
+pub(crate) fn cells_of(grids: &[Grid], cpus: &Cpus, runner: &mut Runner) -> Result<Vec<Cell>> {
+    let mut cells = Vec::new();
+    for grid in grids {
+        let samples = match &grid.samples {
+            Some(samples) => samples.clone(),
+            None => vec![Some(enough_samples(grid, cpus, runner)?)],
+        };
+        cells.extend(samples.into_iter().flat_map(|samples| grid.cells(samples)));
+    }
+    Ok(cells)
+}
+
+/// Samples for 100 ms on all usable CPUs, but at most 400 ms on one, which keeps large machines' sweeps short.
+fn enough_samples(grid: &Grid, cpus: &Cpus, runner: &mut Runner) -> Result<u64> {
+    const MOST: f64 = 1e12;
+    let target_ns = 1e8 * cpus.usable.clamp(1.0, 4.0);
+    let (first, mut samples) = (grid.cells(None).swap_remove(0), 1000.0_f64);
+    while samples < MOST {
+        let run = runner
+            .run(&Cell { samples: Some(samples as u64), cores: Some(1), partitions: Some(1), ..first.clone() }, None)?;
+        // The sweep itself will record the failure.
+        let Some(wall_ns) = run.wall_ns().filter(|_| run.status == Status::Ok) else { break };
+        let short_by = target_ns / wall_ns.max(1) as f64;
+        // Small steps, because the time may grow faster than the samples.
+        if short_by <= 3.0 {
+            samples *= short_by;
+            break;
+        }
+        samples *= (short_by / 2.0).min(30.0);
+    }
+    let unit = 10_f64.powf((samples.log10().floor() - 1.0).max(0.0));
+    Ok(((samples / unit).round() * unit).clamp(1.0, MOST) as u64)
+}
+
+#[cfg(test)]
+pub(crate) mod invented {
+    //! Sessions whose runs take the time that a function says.
+
+    use super::*;
+    use taskscope_probes::records::{EngineRecord, ProcessRecord};
+    use taskscope_reports::results::Manifest;
+
+    pub struct Invented<F>(pub F);
+
+    impl<F: FnMut(&Cell) -> Result<(u64, i64)>> Measure for Invented<F> {
+        fn measure(&mut self, cell: &Cell, cut_off: Option<Duration>) -> Result<RunRecord> {
+            let (job_ns, answer) = (self.0)(cell)?;
+            let real_ns = cut_off.map_or(job_ns, |cut_off| job_ns.min(taskscope_probes::nanos(cut_off)));
+            Ok(RunRecord {
+                status: if real_ns < job_ns { Status::Timeout } else { Status::Ok },
+                process: Some(ProcessRecord { real_ns, ..Default::default() }),
+                engine: Some(EngineRecord { job_ns, answer: Some(answer.into()), ..Default::default() }),
+                ..Default::default()
+            })
+        }
+    }
+
+    pub fn grid(cores: &[u64], partitions: &[u64]) -> Vec<Cell> {
+        let cell = |cores, partitions| Cell { cores: Some(cores), partitions: Some(partitions), ..Default::default() };
+        cores.iter().flat_map(|&cores| partitions.iter().map(move |&partitions| cell(cores, partitions))).collect()
+    }
+
+    pub fn folder(path: &std::path::Path, cells: &[Cell], usable: f64) -> Folder {
+        Folder::create(path, Manifest::new(Cpus { usable, ..Cpus::detect() }.into(), cells.to_vec())).unwrap()
+    }
+}

@@ -1,0 +1,54 @@
+//! Writes each sample into a small record and reads it back: in new heap objects, or with
+//! `style=reuse` in one record per partition.
+
+use super::{checksum, is_sum_of_samples};
+use crate::Workload;
+use std::hint::black_box;
+
+#[derive(Default)]
+struct Record {
+    label: String,
+    digits: Vec<u8>,
+}
+
+impl Record {
+    fn write(&mut self, sample: u64) -> &Self {
+        self.label.clear();
+        self.label.push_str(["new", "shipped", "returned to the sender"][(sample % 3) as usize]);
+        self.digits.clear();
+        self.digits.reserve(20);
+        let mut rest = sample;
+        // A fixed number of digits keeps the cost of a sample even.
+        for _ in 0..4 {
+            self.digits.push((rest % 100) as u8);
+            rest /= 100;
+        }
+        self.digits.extend(rest.to_le_bytes());
+        black_box(self)
+    }
+
+    fn read(&self) -> u64 {
+        let (low, rest) = self.digits.split_at(4);
+        let rest = u64::from_le_bytes(rest.try_into().unwrap_or_default());
+        low.iter().rev().fold(rest, |sample, &digit| sample * 100 + u64::from(digit))
+    }
+}
+
+pub(super) fn workload() -> Workload {
+    Workload::new("churn", |context, args| {
+        let samples = context.range(0..args.samples, args.partitions);
+        let sum = if args.choice("style") == "reuse" {
+            let reusing = samples.map_partitions(|slice| {
+                let mut record = Record::default();
+                slice.map(move |sample| record.write(sample).read())
+            });
+            reusing.fold(0, u64::wrapping_add)?
+        } else {
+            samples.map(|sample| Record::default().write(sample).read()).fold(0, u64::wrapping_add)?
+        };
+        Ok(checksum(sum))
+    })
+    .choice("style", &["fresh", "reuse"])
+    .compared_by_default("style", &["fresh", "reuse"])
+    .check(is_sum_of_samples)
+}

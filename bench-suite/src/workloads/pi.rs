@@ -1,0 +1,91 @@
+//! Monte Carlo: the share of random points in a square that fall within a quarter circle.
+//!
+//! The generator is SplitMix64, whose `i`-th output is a function of `i`. So the hits depend on the
+//! samples and the seed alone, and the test is in integers, so no instruction set rounds differently.
+
+use crate::Workload;
+use anyhow::Context as _;
+use fearless_simd::{Level, dispatch};
+use serde_json::json;
+use std::f64::consts::FRAC_PI_4;
+use std::ops::Range;
+
+const GAMMA: u64 = 0x9e37_79b9_7f4a_7c15;
+
+#[inline(always)]
+fn mix(state: u64) -> u64 {
+    let state = (state ^ (state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let state = (state ^ (state >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    state ^ (state >> 31)
+}
+
+/// 1 if sample `index` is a hit. Each output gives two coordinates of 31 bits.
+#[inline(always)]
+fn hit(stream: u64, index: u64) -> u64 {
+    let random = mix(stream.wrapping_add(index.wrapping_mul(GAMMA)));
+    let (x, y) = (random >> 33, random & 0x7fff_ffff);
+    1 - ((x * x + y * y) >> 62)
+}
+
+/// The library compiles this loop once for each instruction set, where the compiler vectorises it.
+fn hits(level: Level, stream: u64, samples: Range<u64>) -> u64 {
+    dispatch!(level, _simd => {
+        let mut hits = 0;
+        for index in samples {
+            hits += hit(stream, index);
+        }
+        hits
+    })
+}
+
+fn avx2() -> Option<Level> {
+    std::cfg_select! {
+        any(target_arch = "x86", target_arch = "x86_64") => Level::new().as_avx2().map(Level::Avx2),
+        _ => None,
+    }
+}
+
+/// The widest vector instructions that this processor has and the kernel is compiled for.
+pub fn vectors() -> String {
+    format!("{:?}", Level::new()).split('(').next().unwrap_or_default().to_lowercase()
+}
+
+pub(super) fn workload() -> Workload {
+    Workload::new("pi", |context, args| {
+        let (samples, stream) = (context.range(0..args.samples, args.partitions), mix(args.number("seed")));
+        let with = |level| samples.map_partitions(move |slice| [hits(level, stream, slice)]).reduce(|a, b| a + b);
+        let hits = match args.choice("kernel") {
+            "scalar" => samples.map(|index| hit(stream, index)).reduce(|a, b| a + b)?,
+            "avx2" => with(avx2().context("this processor has no AVX2; use kernel=vector")?)?,
+            _ => with(Level::new())?,
+        };
+        Ok(json!({ "hits": hits, "pi": 4.0 * hits as f64 / args.samples as f64 }))
+    })
+    .choice("kernel", &["vector", "scalar", "avx2"])
+    .number("seed", 42)
+    .check(|args, answer| {
+        let (samples, hits) = (args.samples as f64, answer["hits"].as_f64().unwrap_or(f64::NAN));
+        (hits - samples * FRAC_PI_4).abs() <= 7.0 * (samples * FRAC_PI_4 * (1.0 - FRAC_PI_4)).sqrt()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use rand::{Rng, SeedableRng};
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+        #[test]
+        fn every_instruction_set_agrees_with_a_reference_splitmix(stream: u64, start in 0..u64::MAX / 2, length in 0..300_u64) {
+            let before_start = stream.wrapping_add(start.wrapping_sub(1).wrapping_mul(GAMMA));
+            let mut reference = rand_xoshiro::SplitMix64::from_seed(before_start.to_le_bytes());
+            let inside = |random: &u64| u128::from(random >> 33).pow(2) + u128::from(random % (1 << 31)).pow(2) < 1 << 62;
+            let expected = (0..length).map(|_| reference.next_u64()).filter(inside).count() as u64;
+            for level in [Level::new(), Level::baseline()].into_iter().chain(avx2()) {
+                prop_assert_eq!(hits(level, stream, start..start + length), expected);
+            }
+        }
+    }
+}
