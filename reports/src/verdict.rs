@@ -123,8 +123,10 @@ pub(crate) fn warnings(analysis: &Analysis<'_>) -> Vec<String> {
     }
     let failed: usize = analysis.cells().map(|cell| cell.failures.len()).sum();
     if failed > 0 {
-        warnings
-            .push(format!("{failed} of {} failed. Their times are in no figure.", units::counted(rows.len(), "run")));
+        warnings.push(format!(
+            "{failed} of {} failed. No figure includes a failed run.",
+            units::counted(rows.len(), "run")
+        ));
     }
     if let Some(share) = analysis.others_share().filter(|&share| share >= BUSY_SHARE) {
         warnings.push(format!(

@@ -19,22 +19,28 @@ fn mix(state: u64) -> u64 {
     state ^ (state >> 31)
 }
 
-/// 1 if sample `index` is a hit. Each output gives two coordinates of 31 bits.
+/// The generator's state at sample `index`.
+fn state_at(stream: u64, index: u64) -> u64 {
+    stream.wrapping_add(index.wrapping_mul(GAMMA))
+}
+
+/// 1 if the point is outside the circle. Each output gives two coordinates of 31 bits.
 #[inline(always)]
-fn hit(stream: u64, index: u64) -> u64 {
-    let random = mix(stream.wrapping_add(index.wrapping_mul(GAMMA)));
+fn miss(state: u64) -> u64 {
+    let random = mix(state);
     let (x, y) = (random >> 33, random & 0x7fff_ffff);
-    1 - ((x * x + y * y) >> 62)
+    (x * x + y * y) >> 62
 }
 
 /// The library compiles this loop once for each instruction set, where the compiler vectorises it.
 fn hits(level: Level, stream: u64, samples: Range<u64>) -> u64 {
     dispatch!(level, _simd => {
-        let mut hits = 0;
-        for index in samples {
-            hits += hit(stream, index);
+        let (mut state, mut misses) = (state_at(stream, samples.start), 0);
+        for _ in samples.clone() {
+            misses += miss(state);
+            state = state.wrapping_add(GAMMA);
         }
-        hits
+        samples.end - samples.start - misses
     })
 }
 
@@ -55,7 +61,7 @@ pub(super) fn workload() -> Workload {
         let (samples, stream) = (context.range(0..args.samples, args.partitions), mix(args.number("seed")));
         let with = |level| samples.map_partitions(move |slice| [hits(level, stream, slice)]).reduce(|a, b| a + b);
         let hits = match args.choice("kernel") {
-            "scalar" => samples.map(|index| hit(stream, index)).reduce(|a, b| a + b)?,
+            "scalar" => samples.map(|index| 1 - miss(state_at(stream, index))).reduce(|a, b| a + b)?,
             "avx2" => with(avx2().context("this processor has no AVX2; use kernel=vector")?)?,
             _ => with(Level::new())?,
         };

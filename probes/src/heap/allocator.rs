@@ -1,6 +1,6 @@
 //! The allocator itself: it counts a call and passes it on unchanged.
 
-use super::meter::{METERS, Meter, Meters};
+use super::meter::METERS;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -70,119 +70,51 @@ impl Backend {
     }
 }
 
-/// One call to an allocator, as a value, so that counting, timing and choosing are written once.
-#[derive(Clone, Copy)]
-enum Call {
-    Alloc(Layout),
-    AllocZeroed(Layout),
-    Realloc(*mut u8, Layout, usize),
-    Dealloc(*mut u8, Layout),
+/// Makes one call of `GlobalAlloc` on the chosen backend. It expands to calls that need `unsafe`.
+macro_rules! on_backend {
+    ($backend:expr, $method:ident($($argument:ident),*)) => {
+        match $backend {
+            Backend::System => System.$method($($argument),*),
+            #[cfg(feature = "mimalloc")]
+            Backend::Mimalloc => mimalloc::MiMalloc.$method($($argument),*),
+        }
+    };
 }
 
-impl Call {
-    /// # Safety
-    /// The arguments meet the contract of the `GlobalAlloc` method, for blocks of `allocator`.
-    #[inline(always)]
-    unsafe fn on(self, allocator: &impl GlobalAlloc) -> *mut u8 {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match self {
-                Self::Alloc(layout) => allocator.alloc(layout),
-                Self::AllocZeroed(layout) => allocator.alloc_zeroed(layout),
-                Self::Realloc(block, layout, size) => allocator.realloc(block, layout, size),
-                Self::Dealloc(block, layout) => {
-                    allocator.dealloc(block, layout);
-                    std::ptr::null_mut()
+/// Defines one method of `GlobalAlloc`. A macro, because passing the call as a value or a closure
+/// makes the compiler put the arguments on the stack, which costs as much as the counting.
+macro_rules! counted {
+    ($method:ident($($argument:ident: $type:ty),*) -> $result:ty, $meter:ident, $note:expr) => {
+        #[inline]
+        unsafe fn $method(&self, $($argument: $type),*) -> $result {
+            #[cold]
+            #[inline(never)]
+            unsafe fn timed($($argument: $type),*) -> $result {
+                let backend = Backend::in_use().unwrap_or_else(Backend::choose);
+                // SAFETY: as below.
+                let call = || unsafe { on_backend!(backend, $method($($argument),*)) };
+                METERS.with(|meters| meters.time(&meters.$meter, backend, call))
+            }
+
+            METERS.with($note);
+            // SAFETY: the caller's promise is passed on with its arguments. The choice of backend
+            // never changes, so each block returns to the one that it came from.
+            unsafe {
+                // A thread's first call is always timed, and that tells the thread the backend.
+                if METERS.with(|meters| meters.$meter.tick()) {
+                    return timed($($argument),*);
                 }
+                on_backend!(METERS.with(|meters| meters.backend.get()), $method($($argument),*))
             }
         }
-    }
-
-    /// # Safety
-    /// As for [`Call::on`], and `backend` is the chosen one.
-    #[inline(always)]
-    unsafe fn through(self, backend: Backend) -> *mut u8 {
-        // SAFETY: the choice never changes, so each block returns to the backend that it came from.
-        unsafe {
-            match backend {
-                Backend::System => self.on(&System),
-                #[cfg(feature = "mimalloc")]
-                Backend::Mimalloc => self.on(&mimalloc::MiMalloc),
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn meter(self, meters: &Meters) -> &Meter {
-        if matches!(self, Self::Dealloc(..)) { &meters.frees } else { &meters.allocations }
-    }
-
-    /// # Safety
-    /// As for [`Call::on`].
-    #[inline(always)]
-    unsafe fn counted(self) -> *mut u8 {
-        let due = METERS.with(|meters| {
-            let add_bytes = |size: usize| meters.bytes.set(meters.bytes.get().wrapping_add(size as u64));
-            match self {
-                Self::Alloc(layout) | Self::AllocZeroed(layout) => add_bytes(layout.size()),
-                Self::Realloc(_, _, size) => {
-                    add_bytes(size);
-                    meters.reallocations.set(meters.reallocations.get() + 1);
-                }
-                Self::Dealloc(..) => {}
-            }
-            self.meter(meters).tick()
-        });
-        match Backend::in_use() {
-            // SAFETY: the caller's promise.
-            Some(backend) if !due => unsafe { self.through(backend) },
-            // SAFETY: the same.
-            _ => rarely(move || unsafe { self.timed() }),
-        }
-    }
-
-    /// A thread's first call is always due, so the backend is chosen here.
-    ///
-    /// # Safety
-    /// As for [`Call::on`].
-    #[inline(always)]
-    unsafe fn timed(self) -> *mut u8 {
-        let backend = Backend::in_use().unwrap_or_else(Backend::choose);
-        // SAFETY: the caller's promise.
-        METERS.with(|meters| self.meter(meters).time(meters, || unsafe { self.through(backend) }))
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn rarely<T>(call: impl FnOnce() -> T) -> T {
-    call()
+    };
 }
 
 // SAFETY: every call reaches one and the same sound allocator with its arguments unchanged, and the
 // counting around it neither allocates nor unwinds.
 unsafe impl GlobalAlloc for Allocator {
-    #[inline]
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise.
-        unsafe { Call::Alloc(layout).counted() }
-    }
-
-    #[inline]
-    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise.
-        unsafe { Call::AllocZeroed(layout).counted() }
-    }
-
-    #[inline]
-    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller's promise.
-        unsafe { Call::Realloc(block, layout, size).counted() }
-    }
-
-    #[inline]
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise.
-        unsafe { Call::Dealloc(block, layout).counted() };
-    }
+    counted!(alloc(layout: Layout) -> *mut u8, allocations, |meters| meters.add_bytes(layout.size()));
+    counted!(alloc_zeroed(layout: Layout) -> *mut u8, allocations, |meters| meters.add_bytes(layout.size()));
+    counted!(realloc(block: *mut u8, layout: Layout, size: usize) -> *mut u8, allocations, |meters| meters.add_reallocation(size));
+    counted!(dealloc(block: *mut u8, layout: Layout) -> (), frees, |_| ());
 }

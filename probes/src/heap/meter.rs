@@ -4,25 +4,37 @@
 //! every 100 µs, less the cost of the clock, and stands for those since the last. Rare, slow calls
 //! are all timed. Page faults on first use of a block happen outside the allocator and are not seen.
 
+use super::Backend;
+use crate::platform::thread_cpu_ns;
 use crate::records::HeapUse;
 use std::cell::Cell;
 use std::time::Instant;
 
 const TIMING_PERIOD_NS: u64 = 100_000;
+const RARE_GAP: u64 = 4;
 const LONGEST_GAP: u64 = 1 << 14;
 
 thread_local! {
     // No destructor and no lazy start, so the allocator can use it at any point of a thread's life.
     pub(super) static METERS: Meters = const {
-        Meters { allocations: Meter::new(), frees: Meter::new(), bytes: Cell::new(0), reallocations: Cell::new(0), spent_ns: Cell::new(0) }
+        Meters {
+            backend: Cell::new(Backend::System),
+            allocations: Meter::new(),
+            frees: Meter::new(),
+            bytes: Cell::new(0),
+            reallocations: Cell::new(0),
+            spent_ns: Cell::new(0),
+        }
     };
 }
 
 pub(super) struct Meters {
+    /// A copy that is cheaper to read than the shared one. Set by the first timed call.
+    pub backend: Cell<Backend>,
     pub allocations: Meter,
     pub frees: Meter,
-    pub bytes: Cell<u64>,
-    pub reallocations: Cell<u64>,
+    bytes: Cell<u64>,
+    reallocations: Cell<u64>,
     /// Signed, because one sample can come out below the cost of the clock.
     spent_ns: Cell<i64>,
 }
@@ -41,7 +53,7 @@ impl Meter {
         Self { left: Cell::new(1), count_when_due: Cell::new(1), gap: Cell::new(1), last_timed: Cell::new(None) }
     }
 
-    /// Counts a call. If true, it must go through [`Meter::time`].
+    /// Counts a call. If true, it must go through [`Meters::time`].
     #[inline(always)]
     pub fn tick(&self) -> bool {
         let left = self.left.get().wrapping_sub(1);
@@ -53,28 +65,47 @@ impl Meter {
     fn count(&self) -> u64 {
         self.count_when_due.get() - self.left.get()
     }
+}
+
+impl Meters {
+    #[inline(always)]
+    pub fn add_bytes(&self, size: usize) {
+        self.bytes.set(self.bytes.get().wrapping_add(size as u64));
+    }
 
     #[inline(always)]
-    pub fn time<T>(&self, meters: &Meters, call: impl FnOnce() -> T) -> T {
+    pub fn add_reallocation(&self, size: usize) {
+        self.add_bytes(size);
+        self.reallocations.set(self.reallocations.get() + 1);
+    }
+
+    #[inline(always)]
+    pub fn time<T>(&self, meter: &Meter, backend: Backend, call: impl FnOnce() -> T) -> T {
+        self.backend.set(backend);
+        // A rare call may be long, and only the CPU clock tells that from being preempted.
+        let cpu_before = (meter.gap.get() <= RARE_GAP).then(thread_cpu_ns).flatten();
         // The first reading brings the clock's code into the cache.
         let (_, first, start) = (Instant::now(), Instant::now(), Instant::now());
         let result = call();
-        let end = Instant::now();
+        self.add_timing(meter, [first, start, Instant::now()], cpu_before);
+        result
+    }
 
-        let gap = self.gap.get();
+    fn add_timing(&self, meter: &Meter, [first, start, end]: [Instant; 3], cpu_before: Option<u64>) {
+        let gap = meter.gap.get();
         let call_ns = (end - start).as_nanos() as i64 - (start - first).as_nanos() as i64;
-        let period_ns = crate::nanos(end - self.last_timed.replace(Some(end)).unwrap_or(first)).max(1);
+        let period_ns = crate::nanos(end - meter.last_timed.replace(Some(end)).unwrap_or(first)).max(1);
         // A call that was preempted must not be multiplied beyond the time that really passed.
-        let most = period_ns.min(TIMING_PERIOD_NS * 2).max(call_ns.max(0) as u64) as i64;
-        meters.spent_ns.set(meters.spent_ns.get() + call_ns.saturating_mul(gap as i64).clamp(-most, most));
+        let on_cpu_ns = cpu_before.and_then(|before| thread_cpu_ns()?.checked_sub(before));
+        let most = period_ns.min(on_cpu_ns.map_or(TIMING_PERIOD_NS * 2, |ns| ns * gap)) as i64;
+        self.spent_ns.set(self.spent_ns.get() + call_ns.saturating_mul(gap as i64).clamp(-most, most));
 
         // The clock's low digits vary the gap, which keeps it out of step with the program's loops.
         let even = (gap * TIMING_PERIOD_NS / period_ns).clamp(1, (gap * 2).min(LONGEST_GAP));
         let next = even + period_ns % (even / 8 + 2);
-        self.gap.set(next);
-        self.left.set(next);
-        self.count_when_due.set(self.count_when_due.get() + next);
-        result
+        meter.gap.set(next);
+        meter.left.set(next);
+        meter.count_when_due.set(meter.count_when_due.get() + next);
     }
 }
 

@@ -76,7 +76,8 @@ pub(super) fn check(case: &Case<'_, '_>) -> Outcome {
     if case.matters(stack.work_as_wall(stack.refault_ns)) {
         evidence += &format!(" {}", refaults());
     }
-    evidence.extend(cure.map(|(cured, _)| format!(" {}.", case.versus(cured))));
+    let low = || " Reuse often wins more than that, as it also spares the code around the allocator.".to_owned();
+    evidence += &cure.map_or_else(low, |(cured, _)| format!(" {}.", case.versus(cured)));
     let only_allocator_differs = |other: &&Measured<'_>| {
         !same_allocator(other)
             && other

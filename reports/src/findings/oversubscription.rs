@@ -10,7 +10,7 @@ use taskscope_probes::records::RunRecord;
 /// A helper thread that wakes now and then crowds the CPUs for less of the time than this.
 const CROWDED_SHARE: f64 = 0.25;
 
-fn is_crowded(cell: &Measured<'_>) -> bool {
+pub(super) fn is_crowded(cell: &Measured<'_>) -> bool {
     cell.stack
         .as_ref()
         .is_some_and(|stack| stack.crowded >= CROWDED_SHARE && stack.busy_threads > Some(cell.usable.ceil()))

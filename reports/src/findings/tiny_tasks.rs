@@ -1,7 +1,8 @@
 //! So many partitions that starting a task costs about as much as its work.
 
+use super::oversubscription::is_crowded;
 use super::{Basis, Case, Found, Outcome};
-use crate::measured::fastest;
+use crate::measured::{Measured, fastest};
 use crate::units;
 
 /// A task that takes longer than this is not tiny, whatever else more partitions may cost.
@@ -18,13 +19,10 @@ pub(super) fn check(case: &Case<'_, '_>) -> Outcome {
         return Ok(None);
     }
     let seen = format!("{} of {} each", units::counted(units::count(tasks as f64), "task"), units::time(each_ns));
-    let coarser = fastest(case.siblings(|other| {
-        let much_fewer =
-            other.cell.partitions.zip(this.cell.partitions).is_some_and(|(theirs, ours)| theirs * 4 <= ours);
-        much_fewer && other.cell.cores == this.cell.cores && other.cell.params == this.cell.params
-    }));
+    let coarser = coarser_than(case, this);
     if let Some((coarser, lost_ns)) = coarser.and_then(|coarser| Some((coarser, this.excess_over(coarser)?)))
         && case.matters(lost_ns)
+        && holds_without_crowding(case)
     {
         let fix =
             format!("Use {}.", units::counted(units::exact(coarser.cell.partitions.unwrap_or(enough)), "partition"));
@@ -47,4 +45,23 @@ pub(super) fn check(case: &Case<'_, '_>) -> Outcome {
         evidence: format!("{seen}, where an empty task costs {}.", units::time(stack.dispatch_ns / tasks as f64)),
         fix: format!("Use fewer partitions: {enough} are enough to balance {}.", units::cpus(this.slots())),
     }))
+}
+
+/// The fastest cell with far fewer partitions, but still one for each thread.
+fn coarser_than<'m, 'a>(case: &Case<'m, 'a>, cell: &Measured<'_>) -> Option<&'m Measured<'a>> {
+    fastest(case.siblings(|other| {
+        let (ours, theirs) = (cell.cell, other.cell);
+        let much_fewer = theirs.partitions.zip(ours.partitions).is_some_and(|(theirs, ours)| theirs * 4 <= ours);
+        much_fewer && theirs.partitions >= ours.cores && (theirs.cores, &theirs.params) == (ours.cores, &ours.params)
+    }))
+}
+
+/// Where threads queue, the partitions also change how they disturb each other, which is another cause.
+fn holds_without_crowding(case: &Case<'_, '_>) -> bool {
+    let ours = case.measured.cell;
+    let twins = case.siblings(|other| {
+        (other.cell.partitions, &other.cell.params) == (ours.partitions, &ours.params) && !is_crowded(other)
+    });
+    let twin = fastest(twins).filter(|_| is_crowded(case.measured));
+    twin.is_none_or(|twin| coarser_than(case, twin).and_then(|coarser| twin.excess_over(coarser)) > Some(0.0))
 }

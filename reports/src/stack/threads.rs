@@ -43,7 +43,9 @@ pub(super) fn read(process: &ProcessRecord, slots: f64, given: Given) -> Option<
     // A thread that runs at one poll in twenty is a helper, and its pauses mean nothing.
     let is_worker = |thread: usize| !threads[thread].main && activity[thread].runnable * 20 >= samples.len().max(21);
     let workers: Vec<usize> = (0..threads.len()).filter(|&thread| is_worker(thread)).collect();
-    let one_piece = matches!(workers[..], [only] if threads[only].id != threads[only].process);
+    // Where there are known to be enough pieces, a lone worker is one that never gives up a lock.
+    let one_piece =
+        given.partitions.is_none() && matches!(workers[..], [only] if threads[only].id != threads[only].process);
     let too_few = given.partitions.is_some_and(|partitions| (partitions as f64) < slots);
 
     let mut reading = Reading::default();
