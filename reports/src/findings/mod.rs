@@ -91,7 +91,7 @@ impl Finding {
     pub(crate) fn cost(&self, wall_ns: f64) -> String {
         let (time, share) = (units::time(self.lost_ns as f64), units::percent(self.lost_ns as f64 / wall_ns));
         match self.basis {
-            Basis::AtLeast => format!("costs at least {time}; the full cost was not measured"),
+            Basis::AtLeast => format!("costs at least {time} (the rest was not measured)"),
             _ if self.lost_ns == 0 => "did not cost wall time".to_owned(),
             Basis::Measured => format!("costs {time} ({share} of the run, measured)"),
             Basis::Estimated => format!("costs about {time} ({share} of the run, estimated)"),

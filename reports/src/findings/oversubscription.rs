@@ -44,8 +44,8 @@ pub(super) fn check(case: &Case<'_, '_>) -> Outcome {
     let (cpus, threads) = (units::cpus(this.usable), this.usable.ceil());
     let fix = match this.cell.cores {
         Some(cores) if busy_threads >= 1.5 * cores as f64 => format!(
-            "Each of the {} keeps several threads busy. Give inner thread pools one thread each (OMP_NUM_THREADS=1, \
-             RAYON_NUM_THREADS=1), or start fewer workers, for {threads} busy threads in all.",
+            "The job runs more threads than its {}. If workers start pools of their own, give each pool one thread \
+             (OMP_NUM_THREADS=1, RAYON_NUM_THREADS=1); otherwise start fewer workers, for {threads} busy threads in all.",
             units::counted(cores, "worker")
         ),
         _ if case.on_engine() => format!("Use `local[{threads}]`."),
