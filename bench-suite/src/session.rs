@@ -5,7 +5,7 @@ use crate::plan::Grid;
 use crate::runner::{Measure, Runner};
 use crate::workload::Workload;
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::time::Duration;
 use taskscope_probes::cpus::Cpus;
 use taskscope_probes::records::{RunRecord, Status};
@@ -13,17 +13,22 @@ use taskscope_reports::results::{Cell, Folder, Row};
 
 pub(crate) struct Session<'a> {
     /// The manifest's cells, with any secrets that it hides.
-    pub cells: Vec<Cell>,
-    pub folder: Folder,
+    pub cells: &'a [Cell],
+    pub folder: &'a mut Folder,
     pub answers: Answers,
-    pub progress: ProgressBar,
+    progress: ProgressBar,
     /// How many rows each cell has.
     pub rows: Vec<u32>,
     measurer: &'a mut dyn Measure,
 }
 
 impl<'a> Session<'a> {
-    pub fn new(cells: Vec<Cell>, folder: Folder, workloads: &[Workload], measurer: &'a mut dyn Measure) -> Self {
+    pub fn new(
+        cells: &'a [Cell],
+        folder: &'a mut Folder,
+        workloads: &[Workload],
+        measurer: &'a mut dyn Measure,
+    ) -> Self {
         let mut answers = Answers::default();
         answers
             .without_samples
@@ -44,7 +49,8 @@ impl<'a> Session<'a> {
             "{pos} runs, {elapsed}  {wide_msg}"
         };
         let style = ProgressStyle::with_template(template).expect("the templates are fixed");
-        self.progress = ProgressBar::new(runs.unwrap_or(0) as u64).with_style(style);
+        self.progress =
+            ProgressBar::new(runs.unwrap_or(0) as u64).with_style(style).with_finish(ProgressFinish::AndClear);
     }
 
     /// Makes and stores one run. One that outlasts `cut_off` is no measurement, and gives `None`.

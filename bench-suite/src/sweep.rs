@@ -57,12 +57,12 @@ mod tests {
                 timing(cell)
             }
         });
-        let mut session = Session::new(cells.clone(), invented::folder(path.path(), &cells, 2.0), &[], &mut stops);
-        assert!(run(&mut session, 4).unwrap_err().is::<Interrupted>());
-        drop(session);
+        let stopped =
+            run(&mut Session::new(&cells, &mut invented::folder(path.path(), &cells, 2.0), &[], &mut stops), 4);
+        assert!(stopped.unwrap_err().is::<Interrupted>());
         assert_eq!(Folder::read(path.path()).unwrap().rows.len(), 17);
 
-        run(&mut Session::new(cells.clone(), Folder::resume(path.path()).unwrap(), &[], &mut Invented(timing)), 4)
+        run(&mut Session::new(&cells, &mut Folder::resume(path.path()).unwrap(), &[], &mut Invented(timing)), 4)
             .unwrap();
         let rows = Folder::read(path.path()).unwrap().rows;
         let rounds: Vec<Vec<usize>> = rows.chunks(12).map(|round| round.iter().map(|row| row.cell).collect()).collect();

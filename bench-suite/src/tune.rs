@@ -216,7 +216,8 @@ mod tests {
             spent += time(cell);
             Ok(((time(cell) * (1.0 + noise * random.f64())) as u64, 0))
         });
-        let mut session = Session::new(cells.clone(), invented::folder(path.path(), &cells, 8.0), &[], &mut measurer);
+        let mut folder = invented::folder(path.path(), &cells, 8.0);
+        let mut session = Session::new(&cells, &mut folder, &[], &mut measurer);
         let tuning = run(&mut session, 0, 5, Cell::setting).unwrap().unwrap();
         drop(session);
         let (best, sweep) =

@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 use taskscope_probes::records::JobRecord;
+use taskscope_probes::trace::Spool;
 use taskscope_probes::{Conf, nanos};
 
 /// A set of workers, as Spark's `SparkContext`.
@@ -26,12 +27,22 @@ pub(crate) struct Shared {
     pub next_job: AtomicU64,
     pub next_stage: AtomicU64,
     pub history: Mutex<History>,
+    pub spool: Option<Arc<Spool>>,
     pub pool: Pool,
 }
 
 impl Context {
     /// Checks the [settings](crate#settings) and starts the workers.
     pub fn new(conf: Conf) -> Result<Self> {
+        Self::start(conf, None)
+    }
+
+    /// As [`Context::new`], and each job becomes a trace. See [tracing](crate#tracing).
+    pub fn traced(conf: Conf, tracer: impl Into<Arc<Spool>>) -> Result<Self> {
+        Self::start(conf, Some(tracer.into()))
+    }
+
+    fn start(conf: Conf, spool: Option<Arc<Spool>>) -> Result<Self> {
         let master = Master::of(&conf)?;
         let count = |key, default| Ok::<_, Error>(conf.get_count(key, 1..=MOST_PARTITIONS)?.unwrap_or(default));
         Ok(Self(Arc::new(Shared {
@@ -43,6 +54,7 @@ impl Context {
             epoch: Instant::now(),
             next_job: AtomicU64::new(0),
             next_stage: AtomicU64::new(0),
+            spool,
             master,
             conf,
         })))

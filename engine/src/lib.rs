@@ -52,12 +52,22 @@
 //! static HEAP: taskscope_engine::Allocator = taskscope_engine::Allocator;
 //! # fn main() {}
 //! ```
+//!
+//! With the feature `heap-profile` too, `let _profile = HeapProfile::sampled("heap.json")?;` writes
+//! the allocations by call site when it is dropped.
+//!
+//! # Tracing
+//!
+//! With the feature `otlp`, [`Context::traced`] takes a `trace::Tracer`. Each job is then a span
+//! within the caller's current OpenTelemetry trace, or a trace of its own, with a span for each stage
+//! and task attempt. `examples/traced.rs` shows it with child spans and local properties.
 
 mod context;
 mod dataset;
 mod error;
 mod history;
 mod master;
+mod properties;
 mod scheduler;
 mod task;
 
@@ -68,4 +78,7 @@ pub use master::MOST_WORKERS;
 pub use scheduler::MOST_PARTITIONS;
 pub use task::TaskContext;
 pub use taskscope_probes::heap::Allocator;
+#[cfg(feature = "heap-profile")]
+pub use taskscope_probes::heap::HeapProfile;
+pub use taskscope_probes::trace;
 pub use taskscope_probes::{Conf, ConfError, records};

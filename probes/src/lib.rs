@@ -11,6 +11,7 @@ mod platform;
 pub mod process;
 pub mod records;
 pub mod redact;
+pub mod trace;
 
 pub use conf::{Conf, ConfError};
 
@@ -23,4 +24,14 @@ pub fn nanos(duration: std::time::Duration) -> u64 {
 /// The wall clock, in nanoseconds since 1970.
 pub fn unix_nanos() -> u64 {
     nanos(std::time::UNIX_EPOCH.elapsed().unwrap_or_default())
+}
+
+/// Creates a file for output. One that already holds something is refused.
+pub fn create_output(path: &std::path::Path) -> std::io::Result<std::fs::File> {
+    let file = std::fs::OpenOptions::new().append(true).create(true).open(path);
+    let checked = file.and_then(|file| match file.metadata()?.len() {
+        0 => Ok(file),
+        _ => Err(std::io::Error::new(std::io::ErrorKind::AlreadyExists, "it already exists; give a new path")),
+    });
+    checked.map_err(|reason| std::io::Error::new(reason.kind(), format!("cannot write {}: {reason}", path.display())))
 }

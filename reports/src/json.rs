@@ -27,6 +27,8 @@ pub fn sweep(analysis: &Analysis<'_>) -> Value {
         "verdict": analysis.groups.iter().map(verdict::of_group).collect::<Vec<_>>(),
         "cells": analysis.cells().map(cell).collect::<Vec<_>>(),
         "best": analysis.groups.iter().filter_map(Group::best).map(cell).collect::<Vec<_>>(),
+        "heap_profile": analysis.results.heap,
+        "traces": analysis.groups.iter().filter_map(|group| Some(verdict::trace(analysis, group)?.1)).collect::<Vec<_>>(),
         "tuned": tunings.collect::<Vec<_>>(),
         "warnings": verdict::warnings(analysis),
     })
@@ -40,6 +42,8 @@ pub fn run(analysis: &Analysis<'_>) -> Value {
     let mut object = json!({
         "status": run.status,
         "problem": run.problem,
+        "heap_profile": analysis.results.heap,
+        "trace": analysis.results.trace_link(run),
         "answer": run.answer(),
         "job_ns": run.engine.as_ref().map(|engine| engine.job_ns),
         "real_ns": process(|process| Some(process.real_ns)),

@@ -62,6 +62,9 @@ fn summary(analysis: &Analysis<'_>, group: &Group<'_>) -> String {
 }
 
 fn finish(analysis: &Analysis<'_>, mut blocks: Vec<String>) -> String {
+    blocks.extend(
+        tables::heap_sites(analysis.results).map(|(lead, table)| format!("{}\n{}", paragraph("", &lead), draw(&table))),
+    );
     for failure in verdict::failures(analysis, MOST_FAILURES) {
         let output: Vec<&str> = failure.output.unwrap_or_default().lines().collect();
         let end = output[output.len().saturating_sub(OUTPUT_LINES)..].iter().map(|line| format!("\n  | {line}"));
@@ -69,6 +72,13 @@ fn finish(analysis: &Analysis<'_>, mut blocks: Vec<String>) -> String {
     }
     let unchecked: Vec<String> = verdict::unchecked(analysis).iter().map(|line| paragraph("  - ", line)).collect();
     blocks.extend((!unchecked.is_empty()).then(|| format!("Checks that could not run:\n{}", unchecked.join("\n"))));
+    let traces: Vec<String> = analysis
+        .groups
+        .iter()
+        .filter_map(|group| verdict::trace(analysis, group))
+        .map(|(of, link)| format!("{of}: {link}"))
+        .collect();
+    blocks.extend((!traces.is_empty()).then(|| traces.join("\n")));
     // Users' text must not steer the terminal.
     blocks.join("\n\n").replace(|letter: char| letter.is_control() && letter != '\n', " ")
 }

@@ -160,6 +160,13 @@ pub(crate) fn unchecked(analysis: &Analysis<'_>) -> Vec<String> {
     by_reason.into_iter().map(line).collect()
 }
 
+/// What a job's link to Jaeger shows, and the link.
+pub(crate) fn trace(analysis: &Analysis<'_>, group: &Group<'_>) -> Option<(String, String)> {
+    let cell = group.at_limit().unwrap_or(&group.cells[0]);
+    let link = analysis.results.trace_link(cell.typical_run().or(cell.failures.first().copied())?)?;
+    Some((format!("Trace of {} with {}", cell.cell.workload, cell.cell.setting()), link))
+}
+
 /// One kind of failure.
 pub(crate) struct Failure<'a> {
     pub title: String,

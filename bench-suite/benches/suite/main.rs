@@ -1,5 +1,7 @@
 //! `cargo bench`: criterion's groups, then the speed targets side by side, then the default sweep.
 
+#[path = "../common/mod.rs"]
+mod common;
 mod contests;
 mod probes;
 mod targets;

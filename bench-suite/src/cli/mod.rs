@@ -1,6 +1,8 @@
 //! The command line, for `taskscope` and for users' own benches.
 
+mod closer_look;
 mod cpus;
+mod measuring;
 mod output;
 mod report;
 mod run;

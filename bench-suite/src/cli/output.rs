@@ -1,6 +1,8 @@
 //! Results go to standard output, everything else to standard error.
 
 use super::RUN_FAILED;
+use super::closer_look::Export;
+use crate::runner::Runner;
 use anyhow::{Context, Result};
 use serde_json::Value;
 use std::io::{self, Write};
@@ -25,6 +27,10 @@ pub(super) fn note(text: &str) {
     _ = writeln!(io::stderr(), "{text}");
 }
 
+fn draw(analysis: &Analysis<'_>, page: &Path) -> Result<()> {
+    Ok(write_whole(page, html::page(analysis).as_bytes())?)
+}
+
 impl Output {
     pub fn print(&self, json: impl FnOnce() -> Value, text: impl FnOnce() -> String) -> Result<()> {
         let printed = if self.json { format!("{:#}", json()) } else { text() };
@@ -35,16 +41,33 @@ impl Output {
         }
     }
 
-    /// Prints the report, and draws its page in `folder`. Returns the exit code for whoever made the runs.
-    pub fn present(&self, results: &Results, form: Form, folder: Option<&Path>) -> Result<ExitCode> {
+    /// Prints the report, draws its page in `folder`, and then exports. `results` keeps the address of
+    /// Jaeger if that got the traces. Returns the exit code for whoever made the runs.
+    pub fn present_and_export(
+        &self,
+        results: &mut Results,
+        form: Form,
+        folder: Option<&Path>,
+        export: Option<Export>,
+        runner: Option<&Runner>,
+    ) -> Result<ExitCode> {
+        let earlier_ui = results.jaeger_ui.clone();
+        results.jaeger_ui = export.as_ref().and_then(|export| export.jaeger_ui.clone()).or(earlier_ui.clone());
+        let code = self.present(results, form, folder);
+        if export.is_some_and(|export| !export.send(results, runner)) && results.jaeger_ui != earlier_ui {
+            results.jaeger_ui = earlier_ui;
+            folder.iter().try_for_each(|folder| draw(&Analysis::of(results), &folder.join(REPORT_FILE)))?;
+        }
+        code
+    }
+
+    fn present(&self, results: &Results, form: Form, folder: Option<&Path>) -> Result<ExitCode> {
         let analysis = Analysis::of(results);
         let page = folder.map(|folder| folder.join(REPORT_FILE));
-        let drawn = page.iter().try_for_each(|page| write_whole(page, html::page(&analysis).as_bytes()));
+        let drawn = page.iter().try_for_each(|page| draw(&analysis, page));
         let page = page.filter(|_| drawn.is_ok());
-        let (json, text): (fn(&Analysis<'_>) -> Value, fn(&Analysis<'_>) -> String) = match form {
-            Form::Sweep => (json::sweep, text::sweep),
-            Form::Run => (json::run, text::run),
-        };
+        let is_run = matches!(form, Form::Run);
+        let (json, text) = (if is_run { json::run } else { json::sweep }, if is_run { text::run } else { text::sweep });
         let with_page = || {
             let mut object = json(&analysis);
             object["report"] = page.as_ref().map(|page| page.display().to_string()).into();

@@ -1,6 +1,7 @@
 //! `taskscope report`.
 
 use super::App;
+use super::closer_look::TraceFlags;
 use super::output::Form;
 use anyhow::{Context, Result, ensure};
 use std::path::PathBuf;
@@ -19,6 +20,8 @@ pub(super) struct Report {
     /// Where to put report.html [default: the results folder]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    trace: TraceFlags,
 }
 
 impl Report {
@@ -38,7 +41,7 @@ impl Report {
             ensure!(!Folder::holds_results(out), "{} holds other results; give `--out` a new path", out.display());
             std::fs::create_dir_all(out).with_context(|| format!("cannot make {}", out.display()))?;
         }
-        app.output.present(&results, Form::Sweep, Some(out))?;
+        app.output.present_and_export(&mut results, Form::Sweep, Some(out), self.trace.prepare()?, None)?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -1,8 +1,8 @@
 //! `taskscope run`.
 
 use super::App;
+use super::measuring::{CloserLook, Planned};
 use super::output::Form;
-use super::sweep::Planned;
 use crate::plan::trial_context;
 use crate::request::{self, MOST_SAMPLES, Request, Setting, counts};
 use anyhow::Result;
@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 use taskscope_engine::MOST_PARTITIONS;
-use taskscope_reports::results::{Folder, Results, Row};
+use taskscope_reports::results::{Folder, Row};
 
 /// Runs a workload once, and diagnoses that run
 #[derive(clap::Args)]
@@ -42,19 +42,23 @@ pub(super) struct Run {
     /// Keeps the results and a report in this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    closer_look: CloserLook,
 }
 
 impl Run {
     pub fn execute(self, app: &App) -> Result<ExitCode> {
         self.out.as_deref().map(Folder::check_unused).transpose()?;
         let master = |master: &str| ("spark.master".to_owned(), master.to_owned());
+        // One run can keep as many tasks as the library does, where a sweep keeps fewer.
+        let defaults = [master("local[*]"), ("spark.ui.retainedTasks".to_owned(), "8000".to_owned())];
         // Of two values for one name, the last counts.
         let params: std::collections::BTreeMap<_, _> = self.params.into_iter().collect();
         let mut request = Request {
             workloads: vec![self.workload],
             samples: self.samples.map(|samples| vec![samples]),
             params: params.into_iter().map(|(name, value)| (name, value.replace(',', r"\,"))).collect(),
-            conf: [master("local[*]")].into_iter().chain(self.conf).chain(self.master.as_deref().map(master)).collect(),
+            conf: defaults.into_iter().chain(self.conf).chain(self.master.as_deref().map(master)).collect(),
             allocators: self.allocator.into_iter().collect(),
             repeat: Some(1),
             timeout: self.timeout,
@@ -64,9 +68,12 @@ impl Run {
             Some(vec![self.partitions.unwrap_or(trial_context(&request)?.default_parallelism() as u64)]);
 
         let Planned { cells, manifest, mut runner } = Planned::new(app, &request)?;
-        let mut folder = self.out.as_deref().map(|out| Folder::create(out, manifest.clone())).transpose()?;
-        let row = Row { cell: 0, repetition: 0, run: runner.run(&cells[0], None)? };
-        folder.iter_mut().try_for_each(|folder| folder.add_row(row.clone()))?;
-        app.output.present(&Results { rows: vec![row], ..Results::new(manifest) }, Form::Run, self.out.as_deref())
+        let afterwards = self.closer_look.prepare(&manifest, &mut runner)?;
+        let mut folder = match &self.out {
+            Some(out) => Folder::create(out, manifest)?,
+            None => Folder::in_memory(manifest),
+        };
+        folder.add_row(Row { cell: 0, repetition: 0, run: runner.run(&cells[0], None)? })?;
+        afterwards.conclude(app, Form::Run, folder, &cells, &mut runner, Ok(()))
     }
 }

@@ -1,18 +1,18 @@
-//! `taskscope sweep`, and the set-up that `tune` and `run` share with it.
+//! `taskscope sweep`.
 
 use super::App;
-use super::output::{self, Form};
+use super::measuring::{CloserLook, Planned, Stored, unused_folder, without_secrets};
+use super::output::Form;
 use crate::request::Request;
 use crate::runner::Runner;
 use crate::session::{self, Session};
 use crate::{plan, sweep};
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use taskscope_probes::machine::Machine;
-use taskscope_probes::redact::{self, HIDDEN};
-use taskscope_reports::results::{Cell, Folder, Manifest};
+use taskscope_probes::redact::HIDDEN;
+use taskscope_reports::results::{Cell, Folder};
 
 /// Measures every cell of a grid, and says which is best and why the others are not
 #[derive(clap::Args)]
@@ -27,101 +27,30 @@ pub(super) struct Sweep {
     /// Finishes the interrupted sweep in DIR, or in --out
     #[arg(long, value_name = "DIR")]
     resume: Option<Option<PathBuf>>,
-}
-
-/// What a manifest holds for resuming.
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    asked: Request,
-    /// Where a command ran.
-    folder: Option<PathBuf>,
-}
-
-/// A request, checked and ready to measure.
-pub(super) struct Planned {
-    pub cells: Vec<Cell>,
-    pub manifest: Manifest,
-    pub runner: Runner,
-}
-
-impl Planned {
-    pub fn new(app: &App, request: &Request) -> Result<Self> {
-        let machine = Machine::detect();
-        let (grids, remarks) = plan::grids(request, &app.workloads, &machine.cpus)?;
-        remarks.iter().for_each(|remark| output::note(&format!("taskscope: {remark}")));
-        let mut runner = Runner::new(request, &machine.cpus)?;
-        let cells = session::cells_of(&grids, &machine.cpus, &mut runner)?;
-
-        let asked = request.redacted();
-        let assignments =
-            asked.env.iter().filter(|_| !asked.command.is_empty()).map(|(name, value)| format!("{name}={value}"));
-        let shell = ["sh".to_owned(), "-c".to_owned(), asked.command.join(" ")];
-        let command = assignments.chain(if asked.shell && !asked.command.is_empty() {
-            shell.into()
-        } else {
-            asked.command.clone()
-        });
-        let folder =
-            std::env::current_dir().ok().filter(|folder| !asked.command.is_empty() && folder.to_str().is_some());
-        let manifest = Manifest {
-            repeat: Some(request.repeats()),
-            pinned: request.pin,
-            command: command.collect(),
-            request: serde_json::to_value(Stored { asked, folder })?,
-            ..Manifest::new(machine, without_secrets(request, &cells))
-        };
-        Ok(Self { cells, manifest, runner })
-    }
-}
-
-/// A hidden value keeps its place in its axis, so that cells stay apart.
-fn without_secrets(request: &Request, cells: &[Cell]) -> Vec<Cell> {
-    let (secrets, mut shown) = (request.secrets(), std::collections::HashMap::new());
-    let mut cells = cells.to_vec();
-    for (name, value) in cells.iter_mut().flat_map(|cell| &mut cell.params) {
-        let number = shown.len() + 1;
-        let hidden = shown.entry((name.clone(), value.clone())).or_insert_with(|| {
-            match secrets.hide(&redact::value(name, value)) {
-                same if same == *value => same,
-                hidden => format!("{hidden} #{number}"),
-            }
-        });
-        value.clone_from(hidden);
-    }
-    cells
-}
-
-/// `out`, or a new folder named after the time.
-pub(super) fn unused_folder(out: Option<PathBuf>) -> Result<PathBuf> {
-    let out = out.unwrap_or_else(|| crate::results_folder_in(Path::new("taskscope-results")));
-    Folder::check_unused(&out)?;
-    Ok(out)
-}
-
-/// Reports what was measured, however measuring ended.
-pub(super) fn conclude(app: &App, session: &Session<'_>, outcome: Result<()>) -> Result<ExitCode> {
-    session.progress.finish_and_clear();
-    let presented = app.output.present(session.folder.results(), Form::Sweep, Some(session.folder.path()));
-    outcome.and(presented)
+    #[command(flatten)]
+    closer_look: CloserLook,
 }
 
 impl Sweep {
     pub fn execute(self, app: &App) -> Result<ExitCode> {
         let request = self.request.over_its_file()?;
-        let (cells, folder, mut runner) = match self.resume {
+        let (cells, mut runner, afterwards, mut folder) = match self.resume {
             Some(path) => {
-                resume(app, request, &path.or(self.out).context("say which sweep to finish: `--resume DIR`")?)?
+                let (cells, folder, mut runner) =
+                    resume(app, request, &path.or(self.out).context("say which sweep to finish: `--resume DIR`")?)?;
+                let afterwards = self.closer_look.prepare(&folder.results().manifest, &mut runner)?;
+                (cells, runner, afterwards, folder)
             }
             None => {
                 let out = unused_folder(self.out)?;
-                let Planned { cells, manifest, runner } = Planned::new(app, &request)?;
-                (cells, Folder::create(&out, manifest)?, runner)
+                let Planned { cells, manifest, mut runner } = Planned::new(app, &request)?;
+                let afterwards = self.closer_look.prepare(&manifest, &mut runner)?;
+                (cells, runner, afterwards, Folder::create(&out, manifest)?)
             }
         };
         let repeat = folder.results().manifest.repeat.unwrap_or(0);
-        let mut session = Session::new(cells, folder, &app.workloads, &mut runner);
-        let outcome = sweep::run(&mut session, repeat);
-        conclude(app, &session, outcome)
+        let outcome = sweep::run(&mut Session::new(&cells, &mut folder, &app.workloads, &mut runner), repeat);
+        afterwards.conclude(app, Form::Sweep, folder, &cells, &mut runner, outcome)
     }
 }
 

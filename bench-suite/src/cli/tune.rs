@@ -1,7 +1,8 @@
 //! `taskscope tune`.
 
 use super::App;
-use super::sweep::{Planned, conclude, unused_folder};
+use super::measuring::{CloserLook, Planned, unused_folder};
+use super::output::Form;
 use crate::request::{self, Request, Setting, counts};
 use crate::session::Session;
 use crate::{template, tune};
@@ -9,7 +10,7 @@ use anyhow::{Result, anyhow, ensure};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use taskscope_probes::cpus::{Cpus, format_cpu_list};
-use taskscope_reports::results::{ALLOCATOR, Cell, Folder, Manifest, shell_line};
+use taskscope_reports::results::{ALLOCATOR, Cell, Entry, Folder, Manifest, shell_line};
 use taskscope_reports::units;
 
 /// Finds the best cell of a grid without measuring them all, and measures its gain
@@ -25,6 +26,8 @@ pub(super) struct Tune {
     /// The folder for the results [default: a new one in taskscope-results]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    closer_look: CloserLook,
 }
 
 impl Tune {
@@ -33,14 +36,16 @@ impl Tune {
         let Planned { mut cells, mut manifest, mut runner } = Planned::new(app, &request)?;
         let starts = add_starts(&self.start, &mut cells, &mut manifest)?;
         let cpus = manifest.machine.cpus.clone();
-        let folder = Folder::create(&out, Manifest { repeat: None, ..manifest })?;
-        let mut session = Session::new(cells, folder, &app.workloads, &mut runner);
+        let afterwards = self.closer_look.prepare(&manifest, &mut runner)?;
+        let mut folder = Folder::create(&out, Manifest { repeat: None, ..manifest })?;
+        let mut session = Session::new(&cells, &mut folder, &app.workloads, &mut runner);
         session.show_progress(None);
         let outcome = starts.into_iter().try_for_each(|start| {
             let tuning = tune::run(&mut session, start, request.repeats(), |cell| paste(app, &request, &cpus, cell))?;
-            Ok(tuning.into_iter().try_for_each(|tuning| session.folder.add_tuning(tuning))?)
+            Ok(tuning.into_iter().try_for_each(|tuning| session.folder.add(Entry::Tuning(tuning)))?)
         });
-        conclude(app, &session, outcome)
+        drop(session);
+        afterwards.conclude(app, Form::Sweep, folder, &cells, &mut runner, outcome)
     }
 }
 

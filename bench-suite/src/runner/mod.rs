@@ -12,18 +12,20 @@ use crate::request::Request;
 use crate::template;
 use crate::workload::Workload;
 use anyhow::{Context, Result};
-use std::collections::{BTreeMap, HashSet};
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 use taskscope_probes::cpus::Cpus;
-use taskscope_probes::heap::ALLOCATOR_VARIABLE;
+use taskscope_probes::heap::{ALLOCATOR_VARIABLE, Backend};
 use taskscope_probes::process::Launch;
-use taskscope_probes::records::{Ending, RunRecord, Status};
+use taskscope_probes::records::{Ending, HeapSites, RunRecord, Status};
 use taskscope_probes::redact::Secrets;
+use taskscope_probes::trace::Spans;
 use taskscope_reports::results::{ALLOCATOR, Cell};
+use tempfile::TempPath;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 /// More than this on standard output is data, and draining it would slow the command.
@@ -68,6 +70,16 @@ pub(crate) struct Runner {
     interrupted: Arc<AtomicBool>,
     warmed_up: HashSet<String>,
     discard_stdout: bool,
+    /// Once set, each run of a workload leaves a spool.
+    pub spans: Option<Spans>,
+    /// By the start of their runs.
+    spools: HashMap<u64, Spooled>,
+}
+
+/// The records for one run's trace.
+pub(crate) struct Spooled {
+    pub path: TempPath,
+    pub lost_spans: u64,
 }
 
 impl Runner {
@@ -87,22 +99,19 @@ impl Runner {
             interrupted,
             warmed_up: HashSet::new(),
             discard_stdout: false,
+            spans: None,
+            spools: HashMap::new(),
         })
     }
 
     /// One run with its `--prepare`, and no warm-up.
     pub fn run(&mut self, cell: &Cell, cut_off: Option<Duration>) -> Result<RunRecord> {
-        if let Some(command) = template::prepare_words(&self.request, cell)? {
-            let prepared = self.watch(&Launch { command, pin: false, ..self.launch(cell, None) })?;
-            if let Some(problem) = prepared.problem {
-                let output = prepared.process.and_then(|process| process.output).unwrap_or_default();
-                let problem = Some(format!("--prepare: {problem}\n{output}").trim_end().to_owned());
-                return Ok(RunRecord { status: Status::Failed, problem, process: None, ..prepared });
-            }
+        if let Some(failed) = self.prepare(cell)? {
+            return Ok(failed);
         }
         let launch = self.launch(cell, cut_off);
         if self.request.command.is_empty() {
-            return self.run_workload(cell, launch);
+            return Ok(self.run_workload(cell, launch, None)?.0);
         }
         let command = template::words(&self.request.command, self.request.shell, cell);
         let run = self.watch(&Launch { command, discard_stdout: self.discard_stdout, ..launch })?;
@@ -113,6 +122,33 @@ impl Runner {
             return self.run(cell, cut_off);
         }
         Ok(run)
+    }
+
+    /// One run under the heap profiler, whose times mean nothing.
+    pub fn profile_heap(&mut self, cell: &Cell, path: &Path, sampled: bool) -> Result<HeapSites> {
+        // dhat needs the system allocator, and call sites are the same under any.
+        let mut cell = cell.clone();
+        cell.params.insert(ALLOCATOR.to_owned(), Backend::System.name().to_owned());
+        let (run, sites) = match self.prepare(&cell)? {
+            Some(failed) => (failed, None),
+            None => self.run_workload(&cell, self.launch(&cell, None), Some((path.to_owned(), sampled)))?,
+        };
+        let output = run.process.and_then(|process| process.output).unwrap_or_default();
+        sites.with_context(|| format!("{}\n{output}", run.problem.unwrap_or_default()).trim_end().to_owned())
+    }
+
+    pub fn spool_of(&self, run: &RunRecord) -> Option<&Spooled> {
+        self.spools.get(&run.start_unix_ns)
+    }
+
+    /// Runs `--prepare`. If that fails, returns the record of the run that it prevents.
+    fn prepare(&self, cell: &Cell) -> Result<Option<RunRecord>> {
+        let Some(command) = template::prepare_words(&self.request, cell)? else { return Ok(None) };
+        let prepared = self.watch(&Launch { command, pin: false, ..self.launch(cell, None) })?;
+        let Some(problem) = prepared.problem else { return Ok(None) };
+        let output = prepared.process.and_then(|process| process.output).unwrap_or_default();
+        let problem = Some(format!("--prepare: {problem}\n{output}").trim_end().to_owned());
+        Ok(Some(RunRecord { status: Status::Failed, problem, process: None, ..prepared }))
     }
 
     fn launch(&self, cell: &Cell, cut_off: Option<Duration>) -> Launch {
@@ -129,21 +165,31 @@ impl Runner {
         }
     }
 
-    fn run_workload(&self, cell: &Cell, mut launch: Launch) -> Result<RunRecord> {
+    fn run_workload(
+        &mut self,
+        cell: &Cell,
+        mut launch: Launch,
+        heap_profile: Option<(PathBuf, bool)>,
+    ) -> Result<(RunRecord, Option<HeapSites>)> {
         let mut conf: BTreeMap<String, String> = self.request.conf.iter().cloned().collect();
-        let failures = (self.max_failures != 1).then(|| format!(",{}", self.max_failures)).unwrap_or_default();
+        let failures = if self.max_failures == 1 { String::new() } else { format!(",{}", self.max_failures) };
         conf.insert("spark.master".to_owned(), format!("local[{}{failures}]", cell.cores.unwrap_or(1)));
-        let reply_file =
-            tempfile::NamedTempFile::with_prefix("taskscope-").context("cannot make a temporary file; check TMPDIR")?;
-        let order = job::Order { cell: cell.clone(), conf, reply: reply_file.path().to_owned() };
+        let temporary =
+            || tempfile::NamedTempFile::with_prefix("taskscope-").context("cannot make a temporary file; check TMPDIR");
+        let (reply_file, spans) = (temporary()?, self.spans.filter(|_| heap_profile.is_none()));
+        let mut spooled =
+            spans.map(|_| temporary()).transpose()?.map(|file| Spooled { path: file.into_temp_path(), lost_spans: 0 });
+        let spool = spooled.as_ref().map(|spooled| spooled.path.to_path_buf()).zip(spans);
+        let order = job::Order { cell: cell.clone(), conf, reply: reply_file.path().to_owned(), spool, heap_profile };
         launch.command = vec![self.executable.to_string_lossy().into_owned()];
         launch.env.push((job::VARIABLE.to_owned(), Some(serde_json::to_string(&order)?)));
         launch.env.extend(cell.params.get(ALLOCATOR).map(|name| (ALLOCATOR_VARIABLE.to_owned(), Some(name.clone()))));
 
-        let mut run = self.watch(&launch)?;
+        let (mut run, mut heap_sites) = (self.watch(&launch)?, None);
         match serde_json::from_slice::<job::Reply>(&std::fs::read(&order.reply)?) {
             Ok(reply) => {
-                run.engine = Some(reply.record);
+                (run.engine, heap_sites) = (Some(reply.record), reply.heap_sites);
+                spooled.iter_mut().for_each(|spooled| spooled.lost_spans = reply.lost_spans);
                 if let Some((status, problem)) = reply.problem {
                     (run.status, run.problem) = (status, Some(self.secrets.hide(&problem)));
                 }
@@ -153,7 +199,8 @@ impl Runner {
             }
             Err(_) => {}
         }
-        Ok(run)
+        self.spools.extend(spooled.map(|spooled| (run.start_unix_ns, spooled)));
+        Ok((run, heap_sites))
     }
 
     fn watch(&self, launch: &Launch) -> Result<RunRecord> {

@@ -1,6 +1,8 @@
 //! Runs the real binary in a folder of its own.
 #![allow(dead_code, reason = "each test file uses a part")]
 
+pub mod collector;
+
 use serde_json::Value;
 use std::collections::HashMap;
 use std::path::PathBuf;

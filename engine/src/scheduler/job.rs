@@ -2,16 +2,19 @@
 
 use super::{lock, stage};
 use crate::context::Shared;
+use crate::task::JobScope;
 use crate::{Context, Error, Result, TaskContext};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use taskscope_probes::records::JobRecord;
-use taskscope_probes::unix_nanos;
+use taskscope_probes::trace::{JobHeader, SpanIds};
+use taskscope_probes::{redact, unix_nanos};
 
 pub(crate) struct Job<'a> {
     context: &'a Shared,
+    scope: Arc<JobScope>,
     record: JobRecord,
 }
 
@@ -22,7 +25,7 @@ impl Job<'_> {
         if TaskContext::current().is_some() {
             return Err(Error::NestedAction);
         }
-        let caller = Location::caller();
+        let (caller, properties) = (Location::caller(), context.local_properties());
         let record = JobRecord {
             id: context.0.next_job.fetch_add(1, Relaxed),
             name: format!(
@@ -32,12 +35,21 @@ impl Job<'_> {
             ),
             start_ns: context.elapsed_ns(),
             start_unix_ns: unix_nanos(),
+            span: SpanIds::for_new_job(),
+            properties: properties.iter().map(|(key, value)| (key.clone(), redact::value(key, value))).collect(),
             ..Default::default()
         };
-        let mut job = Job { context: &context.0, record };
+        let scope = Arc::new(JobScope {
+            header: JobHeader::of(&record),
+            properties,
+            #[cfg(feature = "otlp")]
+            traced: context.0.spool.is_some(),
+        });
+        let mut job = Job { context: &context.0, scope, record };
         let result = body(&mut job);
         job.record.duration_ns = context.elapsed_ns() - job.record.start_ns;
         job.record.error = result.as_ref().err().map(Error::to_string);
+        context.0.spool.iter().for_each(|spool| spool.add_job(&job.record));
         lock(&context.0.history).push(Arc::new(job.record));
         result
     }
@@ -49,7 +61,7 @@ impl Job<'_> {
         task: impl Fn(TaskContext) -> R + Sync,
         combine: impl Fn(R, R) -> R + Sync,
     ) -> Result<R> {
-        let (result, record) = stage::run(self.context, self.record.id, partitions, task, combine);
+        let (result, record) = stage::run(self.context, &self.scope, partitions, task, combine);
         self.record.stages.push(record);
         result
     }

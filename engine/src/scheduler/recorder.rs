@@ -11,6 +11,7 @@ use taskscope_probes::counters::Counters;
 use taskscope_probes::heap::{Backend, Tally};
 use taskscope_probes::nanos;
 use taskscope_probes::records::{HeapUse, Latency, StageRecord, TaskRecord, WorkerRecord};
+use taskscope_probes::trace::Batch;
 
 /// Reading the kernel's counters takes about a microsecond, which is half a percent of this.
 const COUNTER_PERIOD_NS: u64 = 200_000;
@@ -47,10 +48,12 @@ pub(super) struct Recorder {
     /// A task must take this long to be among the slowest.
     slow_ns: u64,
     failed: Vec<TaskRecord>,
+    /// Where a traced job's tasks go that must have a span, kept here or not.
+    spooled: Option<Batch>,
 }
 
 impl Recorder {
-    pub fn start(epoch: Instant, worker: usize, retention: Retention) -> Self {
+    pub fn start(epoch: Instant, worker: usize, retention: Retention, spooled: Option<Batch>) -> Self {
         let counters = Counters::of_thread();
         let now = nanos(epoch.elapsed());
         Self {
@@ -67,6 +70,7 @@ impl Recorder {
             slowest: Vec::new(),
             slow_ns: 0,
             failed: Vec::new(),
+            spooled,
         }
     }
 
@@ -86,7 +90,7 @@ impl Recorder {
         } else {
             Counters::default()
         };
-        let (duration_ns, records) = (self.mark_ns - start_ns, task::take_records());
+        let (duration_ns, (records, has_child_spans)) = (self.mark_ns - start_ns, task::take_notes());
         self.totals.run_ns += duration_ns;
         self.totals.records = self.totals.records.saturating_add(records);
         self.heap = self.heap + heap;
@@ -102,8 +106,12 @@ impl Recorder {
             runqueue_wait_ns: counters.runqueue_wait_ns.map(|wait_ns| wait_ns.min(duration_ns)),
             allocations: Backend::in_use().map(|_| heap.allocations),
             allocated_bytes: Backend::in_use().map(|_| heap.allocated_bytes),
+            has_child_spans,
             error: failure.map(|(message, _)| message.to_owned()),
         };
+        if let Some(batch) = self.spooled.as_mut().filter(|batch| batch.wants(failure.is_some(), has_child_spans)) {
+            batch.add(&record());
+        }
         if let Some((_, fatal)) = failure {
             self.totals.tasks_failed += 1;
             self.totals.failed_ns += duration_ns;
@@ -141,6 +149,7 @@ impl Recorder {
 
     /// Must be called on the worker.
     pub fn stop(&mut self) {
+        self.spooled = None;
         let counters = Counters::of_thread().since(self.at_start.0);
         self.mark();
         self.worker.end_ns = self.mark_ns;

@@ -5,13 +5,14 @@ use super::lock;
 use super::merger::Merger;
 use super::recorder::{Recorder, Retention};
 use crate::context::Shared;
+use crate::task::JobScope;
 use crate::{Error, Result, TaskContext};
 use std::any::Any;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock};
-use taskscope_probes::heap::Tally;
+use std::sync::{Arc, Mutex, OnceLock};
+use taskscope_probes::heap::{self, Tally};
 use taskscope_probes::records::StageRecord;
 use taskscope_probes::{nanos, redact};
 
@@ -21,7 +22,7 @@ const LONGEST_MESSAGE: usize = 2000;
 
 struct Stage<'a, R, T, C> {
     context: &'a Shared,
-    job: u64,
+    job: &'a Arc<JobScope>,
     id: u64,
     task: T,
     combine: C,
@@ -36,7 +37,7 @@ struct Stage<'a, R, T, C> {
 /// Runs `task` for each of `partitions`, which is not empty, and combines the results in order.
 pub(super) fn run<R: Send>(
     context: &Shared,
-    job: u64,
+    job: &Arc<JobScope>,
     partitions: Range<usize>,
     task: impl Fn(TaskContext) -> R + Sync,
     combine: impl Fn(R, R) -> R + Sync,
@@ -67,10 +68,13 @@ pub(super) fn run<R: Send>(
 impl<R, T: Fn(TaskContext) -> R, C: Fn(R, R) -> R> Stage<'_, R, T, C> {
     fn join(&self, worker: usize) {
         let Some(first) = self.claims.claim(worker, 1) else { return };
-        let mut recorder = Recorder::start(self.context.epoch, worker, self.retention);
+        self.job.enter();
+        heap::follow_profile();
+        let batch = self.context.spool.as_ref().and_then(|spool| spool.batch(&self.job.header, self.id));
+        let mut recorder = Recorder::start(self.context.epoch, worker, self.retention, batch);
         // A task's panic is caught closer in, so this one is from combining.
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| self.run_batches(worker, first, &mut recorder))) {
-            _ = self.error.set(Error::CombineFailed { job: self.job, message: message_of(&*panic) });
+            _ = self.error.set(Error::CombineFailed { job: self.job.header.id, message: message_of(&*panic) });
         }
         recorder.stop();
         lock(&self.recorders).push(recorder);
@@ -115,7 +119,7 @@ impl<R, T: Fn(TaskContext) -> R, C: Fn(R, R) -> R> Stage<'_, R, T, C> {
                     recorder.end_task(task, heap, Some((&message, fatal)));
                     if fatal {
                         _ = self.error.set(Error::TaskFailed {
-                            job: self.job,
+                            job: self.job.header.id,
                             stage: self.id,
                             partition,
                             attempt,

@@ -70,15 +70,69 @@ impl Backend {
     }
 }
 
-/// Makes one call of `GlobalAlloc` on the chosen backend. It expands to calls that need `unsafe`.
-macro_rules! on_backend {
-    ($backend:expr, $method:ident($($argument:ident),*)) => {
-        match $backend {
-            Backend::System => System.$method($($argument),*),
+/// Where a thread's calls go.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Route {
+    Direct(Backend),
+    #[cfg(feature = "heap-profile")]
+    Profiled,
+}
+
+impl Route {
+    pub fn current() -> Self {
+        #[cfg(feature = "heap-profile")]
+        if super::profile::is_running() {
+            return Self::Profiled;
+        }
+        Self::Direct(Backend::in_use().unwrap_or_else(Backend::choose))
+    }
+}
+
+/// Makes a profile that has just begun or ended take effect on the calling thread. Without this
+/// call, a thread that was already running follows within about 20,000 allocations.
+pub fn follow_profile() {
+    if Backend::in_use().is_some() {
+        METERS.with(|meters| meters.route.set(Route::current()));
+    }
+}
+
+/// Makes one call of `GlobalAlloc` by a route. It expands to calls that need `unsafe`.
+macro_rules! by_route {
+    ($route:expr, $method:ident($($argument:ident),*)) => {
+        match $route {
+            Route::Direct(Backend::System) => System.$method($($argument),*),
             #[cfg(feature = "mimalloc")]
-            Backend::Mimalloc => mimalloc::MiMalloc.$method($($argument),*),
+            Route::Direct(Backend::Mimalloc) => mimalloc::MiMalloc.$method($($argument),*),
+            #[cfg(feature = "heap-profile")]
+            Route::Profiled => super::profile::Profiled.$method($($argument),*),
         }
     };
+}
+
+/// The chosen backend, uncounted.
+#[cfg(feature = "heap-profile")]
+pub(super) struct Chosen;
+
+#[cfg(feature = "heap-profile")]
+macro_rules! passed_on {
+    ($($method:ident($($argument:ident: $type:ty),*) -> $result:ty),*) => {$(
+        #[inline]
+        unsafe fn $method(&self, $($argument: $type),*) -> $result {
+            // SAFETY: the caller's promise is passed on with its arguments.
+            unsafe { by_route!(Route::Direct(Backend::in_use().unwrap_or_else(Backend::choose)), $method($($argument),*)) }
+        }
+    )*};
+}
+
+// SAFETY: every call reaches one and the same sound allocator with its arguments unchanged.
+#[cfg(feature = "heap-profile")]
+unsafe impl GlobalAlloc for Chosen {
+    passed_on!(
+        alloc(layout: Layout) -> *mut u8,
+        alloc_zeroed(layout: Layout) -> *mut u8,
+        realloc(block: *mut u8, layout: Layout, size: usize) -> *mut u8,
+        dealloc(block: *mut u8, layout: Layout) -> ()
+    );
 }
 
 /// Defines one method of `GlobalAlloc`. A macro, because passing the call as a value or a closure
@@ -90,21 +144,21 @@ macro_rules! counted {
             #[cold]
             #[inline(never)]
             unsafe fn timed($($argument: $type),*) -> $result {
-                let backend = Backend::in_use().unwrap_or_else(Backend::choose);
+                let route = Route::current();
                 // SAFETY: as below.
-                let call = || unsafe { on_backend!(backend, $method($($argument),*)) };
-                METERS.with(|meters| meters.time(&meters.$meter, backend, call))
+                let call = || unsafe { by_route!(route, $method($($argument),*)) };
+                METERS.with(|meters| meters.time(&meters.$meter, route, call))
             }
 
             METERS.with($note);
-            // SAFETY: the caller's promise is passed on with its arguments. The choice of backend
-            // never changes, so each block returns to the one that it came from.
+            // SAFETY: the caller's promise is passed on with its arguments. Every route ends
+            // in the chosen backend, which never changes, so each block returns to where it came from.
             unsafe {
-                // A thread's first call is always timed, and that tells the thread the backend.
+                // A thread's first call is always timed, and that tells the thread its route.
                 if METERS.with(|meters| meters.$meter.tick()) {
                     return timed($($argument),*);
                 }
-                on_backend!(METERS.with(|meters| meters.backend.get()), $method($($argument),*))
+                by_route!(METERS.with(|meters| meters.route.get()), $method($($argument),*))
             }
         }
     };

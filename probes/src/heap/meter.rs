@@ -4,7 +4,7 @@
 //! every 100 µs, less the cost of the clock, and stands for those since the last. Rare, slow calls
 //! are all timed. Page faults on first use of a block happen outside the allocator and are not seen.
 
-use super::Backend;
+use super::allocator::{Backend, Route};
 use crate::platform::thread_cpu_ns;
 use crate::records::HeapUse;
 use std::cell::Cell;
@@ -18,7 +18,7 @@ thread_local! {
     // No destructor and no lazy start, so the allocator can use it at any point of a thread's life.
     pub(super) static METERS: Meters = const {
         Meters {
-            backend: Cell::new(Backend::System),
+            route: Cell::new(Route::Direct(Backend::System)),
             allocations: Meter::new(),
             frees: Meter::new(),
             bytes: Cell::new(0),
@@ -29,8 +29,8 @@ thread_local! {
 }
 
 pub(super) struct Meters {
-    /// A copy that is cheaper to read than the shared one. Set by the first timed call.
-    pub backend: Cell<Backend>,
+    /// A copy that is cheaper to read than the shared state. Each timed call renews it.
+    pub route: Cell<Route>,
     pub allocations: Meter,
     pub frees: Meter,
     bytes: Cell<u64>,
@@ -80,8 +80,8 @@ impl Meters {
     }
 
     #[inline(always)]
-    pub fn time<T>(&self, meter: &Meter, backend: Backend, call: impl FnOnce() -> T) -> T {
-        self.backend.set(backend);
+    pub fn time<T>(&self, meter: &Meter, route: Route, call: impl FnOnce() -> T) -> T {
+        self.route.set(route);
         // A rare call may be long, and only the CPU clock tells that from being preempted.
         let cpu_before = (meter.gap.get() <= RARE_GAP).then(thread_cpu_ns).flatten();
         // The first reading brings the clock's code into the cache.
@@ -107,6 +107,21 @@ impl Meters {
         meter.left.set(next);
         meter.count_when_due.set(meter.count_when_due.get() + next);
     }
+}
+
+/// Runs a profiler's own code: what it allocates is neither counted nor profiled.
+#[cfg(feature = "heap-profile")]
+pub(super) fn unobserved<T>(work: impl FnOnce() -> T) -> T {
+    METERS.with(|meters| {
+        let counters = [&meters.allocations.left, &meters.frees.left, &meters.bytes, &meters.reallocations];
+        // No call comes due, so none renews the route.
+        let saved = counters.map(|counter| counter.replace(u64::MAX / 2));
+        let route = meters.route.replace(Route::Direct(Backend::in_use().unwrap_or(Backend::System)));
+        let result = work();
+        meters.route.set(route);
+        counters.into_iter().zip(saved).for_each(|(counter, value)| counter.set(value));
+        result
+    })
 }
 
 /// The calling thread's running totals. They stay 0 unless [`Allocator`](super::Allocator) is installed.

@@ -6,6 +6,10 @@
 #[allow(unsafe_code)]
 mod allocator;
 mod meter;
+#[cfg(feature = "heap-profile")]
+mod profile;
 
-pub use allocator::{ALLOCATOR_VARIABLE, Allocator, Backend};
+pub use allocator::{ALLOCATOR_VARIABLE, Allocator, Backend, follow_profile};
 pub use meter::Tally;
+#[cfg(feature = "heap-profile")]
+pub use profile::HeapProfile;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 /// The pause after a poll, in multiples of its cost, when the tree has one CPU. Two halve it.
-const PAUSE_PER_COST: u32 = 200;
+const PAUSE_PER_COST: u32 = 300;
 /// The same for the exact memory reading, which only trees with forks need.
 const MEMORY_PAUSE_PER_COST: u32 = 400;
 const MOST_SAMPLES: usize = 512;

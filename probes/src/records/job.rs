@@ -1,7 +1,9 @@
 //! Jobs, stages and tasks.
 
 use super::Latency;
+use crate::trace::SpanIds;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// One action.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -16,6 +18,10 @@ pub struct JobRecord {
     pub start_unix_ns: u64,
     /// How long it took.
     pub duration_ns: u64,
+    /// Its place in a trace.
+    pub span: SpanIds,
+    /// The local properties that it ran with.
+    pub properties: BTreeMap<String, String>,
     /// Why it failed.
     pub error: Option<String>,
     /// Its stages, in the order they ran.
@@ -117,19 +123,16 @@ pub struct TaskRecord {
     /// Items in its slice of the input.
     pub records: u64,
     /// Its time on a CPU. Not measured for short tasks, where that would cost over 1%.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu_ns: Option<u64>,
     /// Its time ready to run without a CPU, measured when `cpu_ns` is.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub runqueue_wait_ns: Option<u64>,
     /// Its allocations, if the counting allocator is installed.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub allocations: Option<u64>,
     /// The bytes that they asked for.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub allocated_bytes: Option<u64>,
+    /// Whether its closure made it the parent of other spans.
+    pub has_child_spans: bool,
     /// The panic's message, if it failed.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
 }
 

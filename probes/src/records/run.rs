@@ -1,6 +1,7 @@
 //! One repetition.
 
 use super::{HeapUse, JobRecord, Latency, ProcessRecord, StageRecord};
+use crate::trace::SpanIds;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -47,6 +48,25 @@ impl RunRecord {
     /// What the job returned.
     pub fn answer(&self) -> Option<&serde_json::Value> {
         self.engine.as_ref()?.answer.as_ref()
+    }
+
+    /// For a trace of a run that has no jobs to show, such as a command's: the whole run as one.
+    pub fn as_one_job(&self, name: &str) -> Option<JobRecord> {
+        self.engine.as_ref().is_none_or(|engine| engine.jobs.is_empty()).then(|| JobRecord {
+            name: name.to_owned(),
+            start_unix_ns: self.start_unix_ns,
+            duration_ns: self.process.as_ref().map_or(0, |process| process.real_ns),
+            span: SpanIds::from_seed(self.start_unix_ns),
+            error: self.problem.clone(),
+            ..Default::default()
+        })
+    }
+
+    /// The trace of its failed or else its longest job.
+    pub fn trace_id(&self) -> String {
+        let jobs = self.engine.iter().flat_map(|engine| &engine.jobs);
+        let job = jobs.max_by_key(|job| (job.error.is_some(), job.duration_ns));
+        job.map_or_else(|| SpanIds::from_seed(self.start_unix_ns), |job| job.span).trace_id()
     }
 
     /// Every recorded stage.

@@ -7,8 +7,7 @@ use crate::stack::Part;
 use crate::units;
 use taskscope_probes::records::{HeapUse, RunRecord};
 
-const REUSE: &str =
-    "Reuse buffers: make them once per partition and `clear` them, and borrow in place of `clone` or `format!`.";
+const REUSE: &str = "Reuse buffers: make them once per partition and `clear` them, and borrow in place of `clone` or `format!`. `--heap-profile` names the lines.";
 
 fn heap_of(cell: &Measured<'_>) -> Option<HeapUse> {
     cell.typical_run()?.heap()

@@ -7,7 +7,7 @@ mod scaling;
 mod stack;
 mod timeline;
 
-use crate::results::shell_line;
+use crate::results::{Results, shell_line};
 use crate::tables::{self, Table};
 use crate::verdict::{self, Failure, Highlight};
 use crate::{Analysis, Group, predict};
@@ -27,6 +27,8 @@ struct Page<'m, 'a> {
     warnings: Vec<String>,
     oversubscription: Table,
     churn: Table,
+    heap_sites: Option<(String, Table)>,
+    results: &'a Results,
     failures: Vec<Failure<'a>>,
     unchecked: Vec<String>,
     environment: Table,
@@ -38,6 +40,8 @@ struct Job<'m, 'a> {
     /// The measured gain, and the line to paste.
     tuning: Option<(String, &'a str)>,
     highlights: Vec<Highlight<'m, 'a>>,
+    /// What the link shows, and the link.
+    trace: Option<(String, String)>,
     charts: Vec<Chart>,
     charts_left_out: bool,
     /// The cell whose run it shows, and the table.
@@ -62,6 +66,8 @@ pub fn page(analysis: &Analysis<'_>) -> String {
         warnings: verdict::warnings(analysis),
         oversubscription: tables::oversubscription(analysis),
         churn: tables::churn(analysis),
+        heap_sites: tables::heap_sites(analysis.results),
+        results: analysis.results,
         failures: verdict::failures(analysis, MOST_FAILURES),
         unchecked: verdict::unchecked(analysis),
         environment: tables::environment(analysis),
@@ -88,6 +94,7 @@ fn job<'m, 'a>(analysis: &Analysis<'_>, group: &'m Group<'a>, charted: bool) -> 
         highlights: verdict::highlights(group),
         charts: charts.into_iter().flatten().flatten().collect(),
         charts_left_out: !charted,
+        trace: verdict::trace(analysis, group),
         stages: limit.and_then(|limit| Some((limit.cell.setting(), tables::stages(limit.typical_run()?)?))),
         predictions: limit.and_then(|_| tables::predictions(group)),
         cells: tables::cells(group, |_| true),

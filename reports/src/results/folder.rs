@@ -4,9 +4,8 @@
 //! time, so a kill can cost no more than a last line that was never whole.
 
 use super::csv_row::Columns;
-use super::{FORMAT_VERSION, Manifest, Results, Row, Tuning};
-use serde::{Deserialize, Serialize};
-use std::borrow::Cow;
+use super::{Entry, FORMAT_VERSION, Manifest, Results, Row};
+use serde::Deserialize;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
@@ -39,21 +38,17 @@ fn io_at(path: &Path) -> impl Fn(io::Error) -> FolderError + '_ {
     move |reason| FolderError::Io { path: path.to_owned(), reason }
 }
 
-/// One line of the log.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Entry<'a> {
-    Row(Box<Cow<'a, Row>>),
-    Tuning(Cow<'a, Tuning>),
+/// Results that are being added to, and the folder that this process alone is writing them to.
+pub struct Folder {
+    results: Results,
+    files: Option<Files>,
 }
 
-/// A results folder that this process alone is writing to.
-pub struct Folder {
+struct Files {
     path: PathBuf,
     log: File,
     csv: File,
     columns: Columns,
-    results: Results,
 }
 
 impl Folder {
@@ -80,6 +75,11 @@ impl Folder {
         Self::with(path, log, Results::new(manifest))
     }
 
+    /// Results that are not to be kept.
+    pub fn in_memory(manifest: Manifest) -> Self {
+        Self { results: Results::new(manifest), files: None }
+    }
+
     /// Opens a folder to add to it.
     pub fn resume(path: &Path) -> Result<Self, FolderError> {
         let manifest = read_manifest(path)?;
@@ -100,31 +100,29 @@ impl Folder {
     fn with(path: &Path, log: File, results: Results) -> Result<Self, FolderError> {
         let csv_path = path.join(CSV_FILE);
         let csv = OpenOptions::new().append(true).create(true).open(&csv_path).map_err(io_at(&csv_path))?;
-        let folder = Self { path: path.to_owned(), log, csv, columns: Columns::of(&results.manifest), results };
-        let mut expected = csv_line(folder.columns.header());
-        folder.results.rows.iter().for_each(|row| expected.extend(folder.csv_line_of(row)));
+        let files = Files { path: path.to_owned(), log, csv, columns: Columns::of(&results.manifest) };
+        let mut expected = csv_line(files.columns.header());
+        results.rows.iter().for_each(|row| expected.extend(files.csv_line_of(&results.manifest, row)));
         let found = fs::read(&csv_path).map_err(io_at(&csv_path))?;
         let missing = expected.strip_prefix(&found[..]).ok_or_else(|| FolderError::Io {
             path: csv_path.clone(),
             reason: io::Error::other("it was changed after the sweep; move it away, and it is written anew"),
         })?;
-        append(&folder.csv, missing).map_err(io_at(&csv_path))?;
-        Ok(folder)
+        append(&files.csv, missing).map_err(io_at(&csv_path))?;
+        Ok(Self { results, files: Some(files) })
     }
 
-    /// Returns once the row is on the disk.
+    /// Returns once the entry is on the disk.
+    pub fn add(&mut self, entry: Entry) -> Result<(), FolderError> {
+        let stored = self.files.iter().try_for_each(|files| files.add(&self.results.manifest, &entry));
+        // Even on a full disk, what was measured can still be printed.
+        self.results.add(entry);
+        stored
+    }
+
+    /// The same for a row.
     pub fn add_row(&mut self, row: Row) -> Result<(), FolderError> {
-        self.log(&Entry::Row(Box::new(Cow::Borrowed(&row))))?;
-        let line = self.csv_line_of(&row);
-        self.results.rows.push(row);
-        append(&self.csv, &line).map_err(io_at(&self.path.join(CSV_FILE)))
-    }
-
-    /// Stores the outcome of a search.
-    pub fn add_tuning(&mut self, tuning: Tuning) -> Result<(), FolderError> {
-        self.log(&Entry::Tuning(Cow::Borrowed(&tuning)))?;
-        self.results.tunings.push(tuning);
-        Ok(())
+        self.add(Entry::Row(Box::new(row)))
     }
 
     /// All that it holds.
@@ -133,17 +131,21 @@ impl Folder {
     }
 
     /// Where it is.
-    pub fn path(&self) -> &Path {
-        &self.path
+    pub fn path(&self) -> Option<&Path> {
+        self.files.as_ref().map(|files| files.path.as_path())
     }
+}
 
-    fn log(&self, entry: &Entry<'_>) -> Result<(), FolderError> {
+impl Files {
+    fn add(&self, manifest: &Manifest, entry: &Entry) -> Result<(), FolderError> {
         let line = serde_json::to_string(entry).expect("records have only text keys") + "\n";
-        append(&self.log, line.as_bytes()).map_err(io_at(&self.path.join(LOG_FILE)))
+        append(&self.log, line.as_bytes()).map_err(io_at(&self.path.join(LOG_FILE)))?;
+        let Entry::Row(row) = entry else { return Ok(()) };
+        append(&self.csv, &self.csv_line_of(manifest, row)).map_err(io_at(&self.path.join(CSV_FILE)))
     }
 
-    fn csv_line_of(&self, row: &Row) -> Vec<u8> {
-        csv_line(self.columns.fields(&self.results.manifest.cells[row.cell], row))
+    fn csv_line_of(&self, manifest: &Manifest, row: &Row) -> Vec<u8> {
+        csv_line(self.columns.fields(&manifest.cells[row.cell], row))
     }
 }
 
@@ -204,7 +206,7 @@ fn read_log(folder: &Path, manifest: Manifest) -> Result<(Results, u64), FolderE
     let path = folder.join(LOG_FILE);
     let mut log = BufReader::new(File::open(&path).map_err(io_at(&path))?);
     let (mut results, mut line, mut whole_bytes) = (Results::new(manifest), Vec::new(), 0);
-    let cells = results.manifest.cells.len();
+
     for number in 1.. {
         line.clear();
         if log.read_until(b'\n', &mut line).map_err(io_at(&path))? == 0 {
@@ -213,12 +215,9 @@ fn read_log(folder: &Path, manifest: Manifest) -> Result<(Results, u64), FolderE
         let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
         let damaged =
             |reason: &str| FolderError::Damaged { path: path.clone(), reason: format!("line {number}: {reason}") };
-        match serde_json::from_slice(text) {
-            Ok(Entry::Row(row)) if row.cell < cells => results.rows.push(row.into_owned()),
-            Ok(Entry::Tuning(tuning)) if tuning.winner.max(tuning.start) < cells => {
-                results.tunings.push(tuning.into_owned())
-            }
-            Ok(_) => return Err(damaged("it names a cell that the sweep does not have")),
+        match serde_json::from_slice(text).map(|entry| results.add(entry)) {
+            Ok(true) => {}
+            Ok(false) => return Err(damaged("it names a cell that the sweep does not have")),
             Err(_) if !line.ends_with(b"\n") => break,
             Err(_) if text.is_empty() => {}
             Err(reason) => return Err(damaged(&reason.to_string())),

@@ -10,7 +10,7 @@ use crate::units;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use taskscope_probes::machine::Machine;
-use taskscope_probes::records::RunRecord;
+use taskscope_probes::records::{HeapSites, RunRecord};
 
 /// The version of every stored file.
 pub const FORMAT_VERSION: u32 = 1;
@@ -122,6 +122,29 @@ pub struct Tuning {
     pub cut_short: usize,
 }
 
+/// An untimed run of one cell under the heap profiler.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HeapPass {
+    /// An index into the manifest's cells.
+    pub cell: usize,
+    /// What it found.
+    pub profile: HeapSites,
+}
+
+/// One line of a folder's log.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Entry {
+    /// A run.
+    Row(Box<Row>),
+    /// The outcome of a search.
+    Tuning(Tuning),
+    /// A heap profile. The last one counts.
+    Heap(HeapPass),
+    /// The address of the Jaeger that has the runs' traces.
+    JaegerUi(String),
+}
+
 /// A results folder, in memory.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Results {
@@ -131,12 +154,39 @@ pub struct Results {
     pub rows: Vec<Row>,
     /// One for each job that was tuned.
     pub tunings: Vec<Tuning>,
+    /// The heap profile, if one was taken.
+    pub heap: Option<HeapPass>,
+    /// The address of the Jaeger that has the runs' traces.
+    pub jaeger_ui: Option<String>,
 }
 
 impl Results {
     /// Nothing measured yet.
     pub fn new(manifest: Manifest) -> Self {
-        Self { manifest, rows: Vec::new(), tunings: Vec::new() }
+        Self { manifest, rows: Vec::new(), tunings: Vec::new(), heap: None, jaeger_ui: None }
+    }
+
+    /// Takes `entry` in. False if it names a cell that the manifest lacks.
+    pub fn add(&mut self, entry: Entry) -> bool {
+        let cells = self.manifest.cells.len();
+        match entry {
+            Entry::Row(row) if row.cell < cells => self.rows.push(*row),
+            Entry::Tuning(tuning) if tuning.winner.max(tuning.start) < cells => self.tunings.push(tuning),
+            Entry::Heap(pass) if pass.cell < cells => self.heap = Some(pass),
+            Entry::JaegerUi(address) => self.jaeger_ui = Some(address),
+            _ => return false,
+        }
+        true
+    }
+
+    /// The page of `run`'s trace, if the runs were sent to a collector.
+    pub(crate) fn trace_link(&self, run: &RunRecord) -> Option<String> {
+        // A stored address becomes a link, so it must not be a script.
+        let address = self
+            .jaeger_ui
+            .as_ref()
+            .filter(|address| address.starts_with("http://") || address.starts_with("https://"))?;
+        Some(format!("{address}/trace/{}", run.trace_id()))
     }
 }
 

@@ -2,9 +2,12 @@
 
 mod cells;
 mod facts;
+mod heap;
 
 pub(crate) use cells::{cells, churn, oversubscription, predictions};
 pub(crate) use facts::{environment, machine, run, stages};
+
+pub(crate) use heap::heap_sites;
 
 pub(crate) struct Table {
     /// Empty for a list of names and values.

@@ -1,0 +1,133 @@
+//! What `sweep`, `tune` and `run` do before and after their runs.
+
+use super::App;
+use super::closer_look::{Export, HeapFlags, TraceFlags};
+use super::output::{self, Form};
+use crate::request::Request;
+use crate::runner::Runner;
+use crate::{plan, session};
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use taskscope_probes::machine::Machine;
+use taskscope_probes::redact;
+use taskscope_reports::results::{Cell, Entry, Folder, Manifest};
+
+/// What a manifest holds for resuming.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Stored {
+    pub asked: Request,
+    /// Where a command ran.
+    pub folder: Option<PathBuf>,
+}
+
+/// A request, checked and ready to measure.
+pub(super) struct Planned {
+    pub cells: Vec<Cell>,
+    pub manifest: Manifest,
+    pub runner: Runner,
+}
+
+impl Planned {
+    pub fn new(app: &App, request: &Request) -> Result<Self> {
+        let machine = Machine::detect();
+        let (grids, remarks) = plan::grids(request, &app.workloads, &machine.cpus)?;
+        remarks.iter().for_each(|remark| output::note(&format!("taskscope: {remark}")));
+        let mut runner = Runner::new(request, &machine.cpus)?;
+        let cells = session::cells_of(&grids, &machine.cpus, &mut runner)?;
+
+        let asked = request.redacted();
+        let assignments =
+            asked.env.iter().filter(|_| !asked.command.is_empty()).map(|(name, value)| format!("{name}={value}"));
+        let shell = ["sh".to_owned(), "-c".to_owned(), asked.command.join(" ")];
+        let command = assignments.chain(if asked.shell && !asked.command.is_empty() {
+            shell.into()
+        } else {
+            asked.command.clone()
+        });
+        let folder =
+            std::env::current_dir().ok().filter(|folder| !asked.command.is_empty() && folder.to_str().is_some());
+        let manifest = Manifest {
+            repeat: Some(request.repeats()),
+            pinned: request.pin,
+            command: command.collect(),
+            request: serde_json::to_value(Stored { asked, folder })?,
+            ..Manifest::new(machine, without_secrets(request, &cells))
+        };
+        Ok(Self { cells, manifest, runner })
+    }
+}
+
+/// A hidden value keeps its place in its axis, so that cells stay apart.
+pub(super) fn without_secrets(request: &Request, cells: &[Cell]) -> Vec<Cell> {
+    let (secrets, mut shown) = (request.secrets(), std::collections::HashMap::new());
+    let mut cells = cells.to_vec();
+    for (name, value) in cells.iter_mut().flat_map(|cell| &mut cell.params) {
+        let number = shown.len() + 1;
+        let hidden = shown.entry((name.clone(), value.clone())).or_insert_with(|| {
+            match secrets.hide(&redact::value(name, value)) {
+                same if same == *value => same,
+                hidden => format!("{hidden} #{number}"),
+            }
+        });
+        value.clone_from(hidden);
+    }
+    cells
+}
+
+/// `out`, or a new folder named after the time.
+pub(super) fn unused_folder(out: Option<PathBuf>) -> Result<PathBuf> {
+    let out = out.unwrap_or_else(|| crate::results_folder_in(Path::new("taskscope-results")));
+    Folder::check_unused(&out)?;
+    Ok(out)
+}
+
+#[derive(clap::Args)]
+pub(super) struct CloserLook {
+    #[command(flatten)]
+    trace: TraceFlags,
+    #[command(flatten)]
+    heap: HeapFlags,
+}
+
+/// What is left to do once the timed runs are over.
+pub(super) struct Afterwards {
+    export: Option<Export>,
+    heap: HeapFlags,
+}
+
+impl CloserLook {
+    pub fn prepare(self, manifest: &Manifest, runner: &mut Runner) -> Result<Afterwards> {
+        self.heap.prepare(!manifest.command.is_empty())?;
+        let export = self.trace.prepare()?;
+        runner.spans = export.as_ref().map(|export| export.spans);
+        Ok(Afterwards { export, heap: self.heap })
+    }
+}
+
+impl Afterwards {
+    /// Reports what was measured, whatever the `outcome` of measuring. Exporting comes last, so that
+    /// a slow collector cannot cost the result.
+    pub fn conclude(
+        self,
+        app: &App,
+        form: Form,
+        mut folder: Folder,
+        cells: &[Cell],
+        runner: &mut Runner,
+        outcome: Result<()>,
+    ) -> Result<ExitCode> {
+        let outcome = outcome.and_then(|()| {
+            let pass = self.heap.pass(folder.results(), cells, runner)?;
+            Ok(pass.into_iter().try_for_each(|pass| folder.add(Entry::Heap(pass)))?)
+        });
+        let (path, mut results) = (folder.path().map(Path::to_owned), folder.results().clone());
+        let code = app.output.present_and_export(&mut results, form, path.as_deref(), self.export, Some(runner));
+        if let Some(address) = results.jaeger_ui.filter(|address| Some(address) != folder.results().jaeger_ui.as_ref())
+        {
+            folder.add(Entry::JaegerUi(address))?;
+        }
+        outcome.and(code)
+    }
+}

@@ -1,0 +1,51 @@
+//! Writes spans as one OTLP JSON document, a batch at a time.
+
+use super::exporter::Sink;
+use opentelemetry_proto::transform::common::tonic::ResourceAttributesWithSchema;
+use opentelemetry_proto::transform::trace::tonic::group_spans_by_resource_and_scope;
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::trace::SpanData;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+const OPENING: &[u8] = b"{\"resourceSpans\":[";
+
+pub(super) struct TraceFile {
+    file: BufWriter<File>,
+    resource: ResourceAttributesWithSchema,
+    /// Nothing is written before the first span, so that a false start does not use up the path.
+    opened: bool,
+}
+
+impl TraceFile {
+    pub fn create(path: &Path, resource: &Resource) -> io::Result<Self> {
+        Ok(Self {
+            file: BufWriter::with_capacity(1 << 16, crate::create_output(path)?),
+            resource: resource.into(),
+            opened: false,
+        })
+    }
+
+    fn write(&mut self, spans: Vec<SpanData>) -> io::Result<()> {
+        for group in group_spans_by_resource_and_scope(spans, &self.resource) {
+            self.file.write_all(if std::mem::replace(&mut self.opened, true) { b"," } else { OPENING })?;
+            serde_json::to_writer(&mut self.file, &group)?;
+        }
+        Ok(())
+    }
+}
+
+impl Sink for TraceFile {
+    fn send(&mut self, spans: Vec<SpanData>) -> Result<Option<(u64, String)>, String> {
+        self.write(spans).map(|()| None).map_err(|reason| format!("{reason}; the file is incomplete"))
+    }
+
+    fn finish(&mut self) -> Result<(), String> {
+        let ending = [if self.opened { b"" } else { OPENING }, b"]}\n"].concat();
+        self.file
+            .write_all(&ending)
+            .and_then(|()| self.file.flush())
+            .map_err(|reason| format!("{reason}; the file is incomplete"))
+    }
+}

@@ -1,0 +1,161 @@
+//! Records as OpenTelemetry spans. What was not measured has no attribute.
+
+use super::{JobHeader, SpanIds};
+use crate::records::{JobRecord, StageRecord, TaskRecord};
+use opentelemetry::trace::{SpanContext, SpanId, SpanKind, Status, TraceContextExt, TraceFlags, TraceId, TraceState};
+use opentelemetry::{Context, ContextGuard, InstrumentationScope, KeyValue};
+use opentelemetry_sdk::trace::SpanData;
+use std::borrow::Cow;
+use std::time::{Duration, UNIX_EPOCH};
+
+const LONGEST_TEXT: usize = 4096;
+
+impl SpanIds {
+    pub(super) fn within_current_trace(self) -> Self {
+        Context::map_current(|context| {
+            let span = context.span();
+            let caller = span.span_context();
+            let trace = u128::from_be_bytes(caller.trace_id().to_bytes());
+            let parent = Some(u64::from_be_bytes(caller.span_id().to_bytes()));
+            let joined =
+                Self { trace: [(trace >> 64) as u64, trace as u64], parent, unsampled: !caller.is_sampled(), ..self };
+            if caller.is_valid() { joined } else { self }
+        })
+    }
+
+    /// Makes the span of one task attempt the calling thread's current one.
+    pub fn attach_task(&self, stage: u64, partition: u64, attempt: u32) -> ContextGuard {
+        Context::current().with_remote_span_context(self.context(self.of_task(stage, partition, attempt))).attach()
+    }
+
+    fn of_stage(&self, stage: u64) -> u64 {
+        fastrand::Rng::with_seed(self.span ^ stage).u64(1..)
+    }
+
+    /// Distinct within a stage, because an odd multiplier permutes the 64-bit numbers.
+    fn of_task(&self, stage: u64, partition: u64, attempt: u32) -> u64 {
+        let number = (u64::from(attempt) << 32 | partition) + 1;
+        self.of_stage(stage).wrapping_add(number.wrapping_mul(0x9e37_79b9_7f4a_7c15))
+    }
+
+    fn context(&self, span: u64) -> SpanContext {
+        let trace = TraceId::from(u128::from(self.trace[0]) << 64 | u128::from(self.trace[1]));
+        SpanContext::new(
+            trace,
+            SpanId::from(span),
+            TraceFlags::default().with_sampled(!self.unsampled),
+            false,
+            TraceState::NONE,
+        )
+    }
+}
+
+struct Span<'a> {
+    name: Cow<'static, str>,
+    id: u64,
+    parent: Option<u64>,
+    start_ns: u64,
+    duration_ns: u64,
+    error: Option<&'a str>,
+    numbers: &'a [(&'static str, Option<u64>)],
+}
+
+fn clipped(text: &str) -> String {
+    text[..text.floor_char_boundary(LONGEST_TEXT)].to_owned()
+}
+
+impl Span<'_> {
+    fn within(self, job: &JobHeader) -> SpanData {
+        let numbers =
+            self.numbers.iter().filter_map(|&(key, number)| Some(KeyValue::new(key, i64::try_from(number?).ok()?)));
+        let properties = job.properties.iter().map(|(key, value)| KeyValue::new(clipped(key), clipped(value)));
+        // A property must not pass for one of our figures.
+        let properties =
+            properties.filter(|property| self.numbers.iter().all(|(key, _)| *key != property.key.as_str()));
+        let start_time = UNIX_EPOCH + Duration::from_nanos(job.epoch_unix_ns.saturating_add(self.start_ns));
+        SpanData {
+            span_context: job.span.context(self.id),
+            parent_span_id: self.parent.map_or(SpanId::INVALID, SpanId::from),
+            parent_span_is_remote: false,
+            span_kind: SpanKind::Internal,
+            name: self.name,
+            start_time,
+            end_time: start_time + Duration::from_nanos(self.duration_ns),
+            attributes: numbers.chain(properties).collect(),
+            dropped_attributes_count: 0,
+            events: Default::default(),
+            links: Default::default(),
+            status: self.error.map_or(Status::Unset, |error| Status::error(clipped(error))),
+            instrumentation_scope: InstrumentationScope::builder("taskscope")
+                .with_version(env!("CARGO_PKG_VERSION"))
+                .build(),
+        }
+    }
+}
+
+pub(super) fn of_job(header: &JobHeader, job: &JobRecord, tasks_left_out: u64) -> SpanData {
+    let numbers = &[("job.id", Some(job.id)), ("job.tasks_left_out", Some(tasks_left_out))];
+    let (name, error) = (format!("job: {}", clipped(&job.name)).into(), job.error.as_deref());
+    Span {
+        name,
+        id: job.span.span,
+        parent: job.span.parent,
+        start_ns: job.start_ns,
+        duration_ns: job.duration_ns,
+        error,
+        numbers,
+    }
+    .within(header)
+}
+
+pub(super) fn of_stage(job: &JobHeader, stage: &StageRecord, tasks_left_out: u64, error: Option<&str>) -> SpanData {
+    let numbers = &[
+        ("stage.id", Some(stage.id)),
+        ("stage.attempt", Some(stage.attempt.into())),
+        ("stage.tasks_ok", Some(stage.tasks_ok)),
+        ("stage.tasks_failed", Some(stage.tasks_failed)),
+        ("stage.tasks_left_out", Some(tasks_left_out)),
+        ("stage.records", Some(stage.records)),
+        ("stage.run_ns", Some(stage.run_ns)),
+        ("stage.cpu_ns", stage.cpu_ns()),
+        ("stage.runqueue_wait_ns", stage.runqueue_wait_ns()),
+        ("stage.allocations", stage.heap.map(|heap| heap.allocations)),
+        ("stage.allocated_bytes", stage.heap.map(|heap| heap.allocated_bytes)),
+    ];
+    let (name, id) = (format!("stage {}", stage.id).into(), job.span.of_stage(stage.id));
+    Span {
+        name,
+        id,
+        parent: Some(job.span.span),
+        start_ns: stage.start_ns,
+        duration_ns: stage.duration_ns,
+        error,
+        numbers,
+    }
+    .within(job)
+}
+
+/// All tasks have one name, because Jaeger lists and aggregates by name.
+pub(super) fn of_task(job: &JobHeader, stage: u64, task: &TaskRecord) -> SpanData {
+    let numbers = &[
+        ("task.partition", Some(task.partition)),
+        ("task.attempt", Some(task.attempt.into())),
+        ("task.worker", Some(task.worker.into())),
+        ("task.records", Some(task.records)),
+        ("task.allocations", task.allocations),
+        ("task.allocated_bytes", task.allocated_bytes),
+        ("task.cpu_ns", task.cpu_ns),
+        ("task.runqueue_wait_ns", task.runqueue_wait_ns),
+    ];
+    let (id, parent) = (job.span.of_task(stage, task.partition, task.attempt), Some(job.span.of_stage(stage)));
+    Span {
+        name: "task".into(),
+        id,
+        parent,
+        start_ns: task.start_ns,
+        duration_ns: task.duration_ns,
+        error: task.error.as_deref(),
+        numbers,
+    }
+    .within(job)
+}
