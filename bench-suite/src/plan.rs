@@ -2,7 +2,7 @@
 
 use crate::request::{Request, split_values};
 use crate::template;
-use crate::workload::{self, Workload};
+use crate::workload::{self, Size, Workload};
 use anyhow::{Context as _, Result, bail, ensure};
 use std::collections::BTreeMap;
 use taskscope_engine::{Conf, Context};
@@ -145,7 +145,12 @@ fn of_workloads(request: &Request, workloads: &[Workload], axes: Axes, cpus: &Cp
         request.allocators.is_empty() || Backend::in_use().is_some(),
         "--allocator needs taskscope's allocator in this binary: `#[global_allocator] static HEAP: Allocator = Allocator;`"
     );
-    let master_workers = trial_context(request)?.workers() as u64;
+    let context = trial_context(request)?;
+    if let Some(input) = &request.input {
+        ensure!(chosen.iter().any(|workload| workload.size == Size::Input), "no workload of this run reads --input");
+        context.text_blocks(input, 1).partitions()?;
+    }
+    let master_workers = context.workers() as u64;
     let by_master = request.cores.is_none() && request.conf.iter().any(|(key, _)| key == "spark.master");
 
     let grid = |workload: &Workload| {
@@ -158,10 +163,13 @@ fn of_workloads(request: &Request, workloads: &[Workload], axes: Axes, cpus: &Cp
             }
         }
         add_values(&mut own, ALLOCATOR, request.allocators.iter().cloned());
-        let sized_by_tasks = !workload.has_samples && request.partitions.is_none();
+        let (name, reads_files) = (&workload.name, workload.size == Size::Input);
+        ensure!(!reads_files || request.input.is_some(), "{name} needs a file; give it with --input");
+        let sized_by_tasks = workload.size == Size::Partitions && request.partitions.is_none();
+        let samples = request.samples.clone().filter(|_| !reads_files).map(swept);
         Ok(Grid {
             workload: workload.name.clone(),
-            samples: request.samples.clone().map(swept).or((!workload.has_samples).then(|| vec![None])),
+            samples: samples.or((workload.size != Size::Samples).then(|| vec![None])),
             axes: own,
             cores: if by_master { swept([master_workers]) } else { cores(request, cpus) },
             partitions: if sized_by_tasks { swept([1_000_000]) } else { partitions(request, cpus) },
@@ -177,8 +185,8 @@ fn of_command(request: &Request, mut axes: Axes, cpus: &Cpus, remarks: &mut Vec<
         request.workloads[0]
     );
     ensure!(
-        request.allocators.is_empty() && request.conf.is_empty(),
-        "--allocator and --conf are for workloads; give a command its settings with --env"
+        request.allocators.is_empty() && request.conf.is_empty() && request.input.is_none(),
+        "--allocator, --conf and --input are for workloads; give a command its settings with --env"
     );
     let texts = || request.command.iter().chain(request.env.iter().map(|(_, value)| value)).chain(&request.prepare);
     let mut uses = |name: &str, given: bool| {

@@ -3,7 +3,7 @@
 use crate::answers::Answers;
 use crate::plan::Grid;
 use crate::runner::{Measure, Runner};
-use crate::workload::Workload;
+use crate::workload::{Size, Workload};
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::time::Duration;
@@ -30,9 +30,9 @@ impl<'a> Session<'a> {
         measurer: &'a mut dyn Measure,
     ) -> Self {
         let mut answers = Answers::default();
-        answers
-            .without_samples
-            .extend(workloads.iter().filter(|workload| !workload.has_samples).map(|workload| workload.name.clone()));
+        answers.without_samples.extend(
+            workloads.iter().filter(|workload| workload.size == Size::Partitions).map(|workload| workload.name.clone()),
+        );
         let (results, mut rows) = (folder.results(), vec![0; cells.len()]);
         for row in &results.rows {
             rows[row.cell] += 1;

@@ -20,10 +20,21 @@ pub struct Workload {
     run: Box<Run>,
     check: Option<Box<Check>>,
     pub(crate) params: BTreeMap<String, Param>,
-    pub(crate) has_samples: bool,
+    pub(crate) size: Size,
     /// The axes that it gets when no workload is named, or `None` if it is then left out.
     pub(crate) default_sweep: Option<Vec<(String, Vec<String>)>>,
 }
+
+/// What makes a workload larger.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Size {
+    Samples,
+    Partitions,
+    Input,
+}
+
+/// The name under which a setting holds `--input`.
+pub(crate) const INPUT: &str = "input";
 
 pub(crate) enum Param {
     /// The first is the default.
@@ -43,6 +54,14 @@ pub struct Args {
 }
 
 impl Args {
+    /// The file, folder or glob of a workload that was declared [`Workload::with_input`].
+    ///
+    /// # Panics
+    /// If it was not.
+    pub fn input(&self) -> &str {
+        self.choice(INPUT)
+    }
+
     /// The value of a parameter that was declared with [`Workload::choice`].
     ///
     /// # Panics
@@ -68,7 +87,7 @@ impl Workload {
             run: Box::new(move |context, args| Ok(serde_json::to_value(run(context, args)?)?)),
             check: None,
             params: BTreeMap::new(),
-            has_samples: true,
+            size: Size::Samples,
             default_sweep: Some(Vec::new()),
         }
     }
@@ -97,7 +116,14 @@ impl Workload {
     /// Declares that its size is its number of partitions, on which its answer may then depend.
     #[must_use]
     pub fn without_samples(mut self) -> Self {
-        self.has_samples = false;
+        self.size = Size::Partitions;
+        self
+    }
+
+    /// Declares that it works on the files that `--input` names, and has no samples.
+    #[must_use]
+    pub fn with_input(mut self) -> Self {
+        self.size = Size::Input;
         self
     }
 
@@ -121,7 +147,7 @@ impl Workload {
         &self.name
     }
 
-    /// A setting for it, with its defaults for the parameters that `params` leaves out.
+    /// A setting for it, with its defaults for the parameters that `params` leaves out. Its input is the parameter `input`.
     pub fn args(&self, samples: u64, partitions: usize, params: &[(&str, &str)]) -> Args {
         let defaults = self.params.iter().map(|(name, param)| match param {
             Param::Choice(values) => (name.clone(), values.first().cloned().unwrap_or_default()),

@@ -171,8 +171,11 @@ fn jaeger_gives_back_the_tree_of_a_job_with_a_retry() {
     };
     let mut tree: Vec<String> = spans.iter().map(describe).collect();
     tree.sort();
-    let tasks = ["0 0", "1 0 true \"planted\"", "1 1", "2 0"].map(|task| format!("stage 0 > task {task}"));
-    assert_eq!(tree, [&[" > job: for_each".to_owned(), "job: for_each > stage 0".to_owned()], &tasks[..]].concat());
+    let tasks = ["0 0", "1 0 true \"planted\"", "1 1", "2 0"].map(|task| format!("stage 0: for_each > task {task}"));
+    assert_eq!(
+        tree,
+        [&[" > job: for_each".to_owned(), "job: for_each > stage 0: for_each".to_owned()], &tasks[..]].concat()
+    );
 }
 
 #[test]

@@ -80,7 +80,7 @@ fn a_job_joins_its_callers_trace_and_keeps_the_tasks_that_matter() {
     let lineage: Vec<&Value> = std::iter::successors(named(&spans, "child").pop(), |span| parent(span)).collect();
     let names: Vec<&str> =
         lineage.iter().map(|span| span["name"].as_str().unwrap().split(" at ").next().unwrap()).collect();
-    assert_eq!(names, ["child", "task", "stage 0", "job: for_each", "request"]);
+    assert_eq!(names, ["child", "task", "stage 0: for_each", "job: for_each", "request"]);
     assert_eq!((attribute(lineage[1], "task.partition"), attribute(lineage[1], "tenant")), (Some("900"), Some("acme")));
     for pair in lineage[1..4].windows(2) {
         assert!(times(pair[1])[0] <= times(pair[0])[0] && times(pair[0])[1] <= times(pair[1])[1], "{pair:?}");

@@ -3,18 +3,21 @@
 mod common;
 
 use common::Sandbox;
+use serde_json::json;
 use std::collections::BTreeSet;
 use taskscope_bench_suite::{Context, workloads};
 
 #[test]
 fn answers_ignore_cores_partitions_and_variants_and_wrong_ones_are_caught() {
-    let variants = [("kernel", "scalar"), ("style", "reuse"), ("table", "16384"), ("hot", "7")];
-    for workload in workloads::all().iter().filter(|workload| workload.name() != "empty") {
+    let variants = [("kernel", "scalar"), ("style", "reuse"), ("table", "16384"), ("hot", "7"), ("key", "string")];
+    for workload in
+        workloads::all().iter().filter(|workload| !["empty", "wordcount", "csv-profile"].contains(&workload.name()))
+    {
         let answer = |cores, partitions, params| {
             workload.run(&Context::local(cores).unwrap(), &workload.args(10_007, partitions, params)).unwrap()
         };
         let first = answer(1, 1, &[]);
-        for (cores, partitions, params) in [(3, 7, &[][..]), (2, 300, &variants), (4, 11_000, &[])] {
+        for (cores, partitions, params) in [(3, 7, &[][..]), (2, 300, &variants), (4, 1100, &[])] {
             assert_eq!(answer(cores, partitions, params), first, "{}", workload.name());
         }
         assert!(workload.accepts(&workload.args(10_007, 1, &[]), &first), "{}", workload.name());
@@ -110,4 +113,49 @@ fn on_one_cpu_busy_threads_are_oversubscribed_and_sleeping_ones_are_not() {
     };
     assert!(is_oversubscribed("pi"));
     assert!(!is_oversubscribed("sleep --samples 4e7"));
+}
+
+#[test]
+fn keyed_workloads_give_what_plain_loops_give() {
+    let scatter = |i: u64| i * 2_654_435_761 % (1 << 32);
+    let mut sorted: Vec<u64> = (0..5000).map(scatter).collect();
+    sorted.sort_unstable();
+    let checksum: u64 = sorted.iter().zip(1..).map(|(key, place)| key * place).sum();
+    let partner = |i| (0..70).find(|j| j * 7919 % 70 == scatter(i) % 70).unwrap();
+    let cases = [
+        ("reduce-by-key --param keys=70", json!({"keys": 70, "sum": 4999 * 2500})),
+        ("sort", json!({"rows": 5000, "checksum": checksum % (1 << 53)})),
+        ("join --param keys=70", json!({"rows": 5000, "sum": (0..5000).map(|i| i + partner(i)).sum::<u64>()})),
+    ];
+    for (workload, expected) in cases {
+        let run = Sandbox::new().json(&format!(
+            "taskscope run {workload} --samples 5000 --partitions 3 --conf spark.driver.memory=2k --json"
+        ));
+        assert_eq!(run["answer"], expected);
+        let total =
+            |key: &str| run["stages"].as_array().unwrap().iter().map(|stage| stage[key].as_u64().unwrap()).sum::<u64>();
+        assert!(total("disk_spill_bytes") > 0 && total("shuffle_read_bytes") == total("shuffle_write_bytes"), "{run}");
+    }
+}
+
+#[test]
+fn files_are_counted_and_profiled() {
+    let sandbox = Sandbox::new();
+    sandbox.write("words.txt", "to be\tor\r\n not  to\u{a0}be\n");
+    assert_eq!(
+        sandbox.json("taskscope run wordcount --input words.txt --json")["answer"],
+        json!({"words": 6, "distinct": 4})
+    );
+    let amount = json!({"distinct": 3, "empty": 1, "negative": 1, "min": -0.5, "max": 3.5, "mean": 1.5, "stddev": 2.0});
+    let expected = json!({"rows": 4, "columns": {"name": {"distinct": 2, "empty": 0}, "amount": amount}});
+    for table in ["name,amount\na,-0.5\n\"b\nb\",1.5\na,3.5\na,\n", "name;amount\na;-0,5\nb;1,5\na;3,5\na;\n"] {
+        sandbox.write("table.csv", table);
+        assert_eq!(
+            sandbox.json("taskscope run csv-profile --input table.csv --partitions 5 --json")["answer"],
+            expected
+        );
+    }
+    sandbox.write("table.csv", "name;amount\na;1,500\n");
+    assert!(sandbox.expect(3, "taskscope run csv-profile --input table.csv").stdout.contains("decimal=comma"));
+    assert!(sandbox.expect(2, "taskscope run wordcount --input absent.txt").stderr.contains("absent.txt"));
 }

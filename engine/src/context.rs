@@ -1,13 +1,16 @@
 //! The entry point: settings, workers, and the records of what they ran.
 
+use crate::dataset::Storage;
 use crate::history::History;
 use crate::master::Master;
+use crate::memory::Budget;
 use crate::scheduler::{Pool, lock};
+use crate::task::JobScope;
 use crate::{Error, MOST_PARTITIONS, Result};
-use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Instant;
-use taskscope_probes::records::JobRecord;
+use taskscope_probes::records::{JobRecord, StorageRecord};
 use taskscope_probes::trace::Spool;
 use taskscope_probes::{Conf, nanos};
 
@@ -20,7 +23,12 @@ pub struct Context(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     conf: Conf,
-    default_parallelism: usize,
+    /// `spark.default.parallelism`, if it is set.
+    pub given_parallelism: Option<usize>,
+    pub adaptive: bool,
+    pub budget: Arc<Budget>,
+    pub caches: Mutex<Vec<Weak<Storage>>>,
+    pub running: Mutex<Vec<Weak<JobScope>>>,
     pub master: Master,
     pub retained_tasks: usize,
     pub epoch: Instant,
@@ -29,6 +37,12 @@ pub(crate) struct Shared {
     pub history: Mutex<History>,
     pub spool: Option<Arc<Spool>>,
     pub pool: Pool,
+}
+
+impl Shared {
+    pub fn default_parallelism(&self) -> usize {
+        self.given_parallelism.unwrap_or(self.master.workers)
+    }
 }
 
 impl Context {
@@ -46,7 +60,11 @@ impl Context {
         let master = Master::of(&conf)?;
         let count = |key, default| Ok::<_, Error>(conf.get_count(key, 1..=MOST_PARTITIONS)?.unwrap_or(default));
         Ok(Self(Arc::new(Shared {
-            default_parallelism: count("spark.default.parallelism", master.workers)?,
+            given_parallelism: conf.get_count("spark.default.parallelism", 1..=MOST_PARTITIONS)?,
+            adaptive: conf.get_bool("spark.sql.adaptive.enabled")?.unwrap_or(true),
+            budget: Arc::new(Budget::of(&conf, master.workers)?),
+            caches: Mutex::default(),
+            running: Mutex::default(),
             retained_tasks: count("spark.ui.retainedTasks", 8000)?,
             history: Mutex::new(History::new(count("spark.ui.retainedJobs", 1000)?)),
             pool: Pool::start(master.workers)
@@ -82,7 +100,40 @@ impl Context {
 
     /// A partition count for when you have no better one.
     pub fn default_parallelism(&self) -> usize {
-        self.0.default_parallelism
+        self.0.default_parallelism()
+    }
+
+    /// Cancels every running job: it starts no more tasks, and its action returns [`Error::Cancelled`].
+    ///
+    /// A running task stops when it next reads or writes a file, a shuffle or a cache. A long closure
+    /// of your own can look at [`TaskContext::is_cancelled`](crate::TaskContext::is_cancelled).
+    pub fn cancel_all_jobs(&self) {
+        self.cancel(|_| true);
+    }
+
+    /// Cancels the running jobs whose [local property](Context::set_local_property) `spark.jobGroup.id` is `group`.
+    pub fn cancel_job_group(&self, group: &str) {
+        self.cancel(|job| job.properties.get("spark.jobGroup.id").is_some_and(|own| own == group));
+    }
+
+    fn cancel(&self, is_meant: impl Fn(&JobScope) -> bool) {
+        let running = lock(&self.0.running);
+        running
+            .iter()
+            .filter_map(Weak::upgrade)
+            .filter(|job| is_meant(job))
+            .for_each(|job| job.cancelled.store(true, Relaxed));
+    }
+
+    /// The datasets that have partitions in the cache.
+    pub fn storage(&self) -> Vec<StorageRecord> {
+        let caches = lock(&self.0.caches);
+        caches
+            .iter()
+            .filter_map(Weak::upgrade)
+            .map(|cache| lock(&cache).clone())
+            .filter(|cache| cache.cached_partitions > 0)
+            .collect()
     }
 
     /// The clock of the records: nanoseconds since this context was made.

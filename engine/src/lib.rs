@@ -65,20 +65,30 @@
 mod context;
 mod dataset;
 mod error;
+mod files;
 mod history;
 mod master;
+mod memory;
 mod properties;
 mod scheduler;
+mod shared;
+mod shuffle;
 mod task;
+mod text;
 
 pub use context::Context;
-pub use dataset::{Dataset, Plan, RangeItem};
+pub use dataset::{Boxed, Cached, Dataset, Lineage, Plan, RangeItem, Stats};
 pub use error::{Error, Result};
+pub use files::{Csv, Record};
 pub use master::MOST_WORKERS;
+pub use memory::{Data, Key};
 pub use scheduler::MOST_PARTITIONS;
+pub use shared::{Accumulator, Broadcast};
+pub use shuffle::MOST_SHUFFLE_PARTITIONS;
 pub use task::TaskContext;
 pub use taskscope_probes::heap::Allocator;
 #[cfg(feature = "heap-profile")]
 pub use taskscope_probes::heap::HeapProfile;
 pub use taskscope_probes::trace;
 pub use taskscope_probes::{Conf, ConfError, records};
+pub use text::Text;

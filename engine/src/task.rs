@@ -1,14 +1,19 @@
 //! What a running task can know about itself.
 
+use crate::Error;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use taskscope_probes::records::Exchange;
 use taskscope_probes::trace::JobHeader;
 
 thread_local! {
     static CURRENT: Cell<Option<TaskContext>> = const { Cell::new(None) };
     static RECORDS: Cell<u64> = const { Cell::new(0) };
-    static HAS_CHILD_SPANS: Cell<bool> = const { Cell::new(false) };
+    /// Set with any of the notes that most tasks do not have, so that those pay for one test.
+    static HAS_EXTRAS: Cell<bool> = const { Cell::new(false) };
+    static EXTRAS: Cell<Extras> = const { Cell::new(Extras { exchange: None, has_child_spans: false }) };
     static JOB: RefCell<Option<Arc<JobScope>>> = const { RefCell::new(None) };
 }
 
@@ -19,6 +24,7 @@ pub(crate) struct JobScope {
     pub header: JobHeader,
     /// As they were set. The header has them with secrets hidden.
     pub properties: Properties,
+    pub cancelled: AtomicBool,
     #[cfg(feature = "otlp")]
     pub traced: bool,
 }
@@ -55,6 +61,11 @@ impl TaskContext {
         JOB.with_borrow(|job| job.as_ref()?.properties.get(key).cloned())
     }
 
+    /// Whether the calling task's job was cancelled. A closure that runs long may look, and return early.
+    pub fn is_cancelled() -> bool {
+        cancelled_job().is_some()
+    }
+
     /// Makes the calling task's span OpenTelemetry's current one until the guard is dropped, so that
     /// spans opened meanwhile are its children. The task's span is then always exported.
     /// `None` outside a task of a traced context.
@@ -63,7 +74,7 @@ impl TaskContext {
     pub fn enter_span() -> Option<taskscope_probes::trace::opentelemetry::ContextGuard> {
         let (task, job) =
             (Self::current()?, JOB.with_borrow(|job| Some(job.as_ref().filter(|job| job.traced)?.header.span))?);
-        HAS_CHILD_SPANS.set(true);
+        note(|extras| extras.has_child_spans = true);
         Some(job.attach_task(task.stage, task.partition as u64, task.attempt))
     }
 
@@ -79,8 +90,64 @@ pub(crate) fn add_records(records: u64) {
     RECORDS.set(RECORDS.get().saturating_add(records));
 }
 
-/// The ending task's input size, and whether it has child spans.
+/// Runs `work` without counting what it reads.
+pub(crate) fn uncounted<T>(work: impl FnOnce() -> T) -> T {
+    let before = RECORDS.get();
+    let result = work();
+    RECORDS.set(before);
+    result
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Extras {
+    pub exchange: Option<Exchange>,
+    pub has_child_spans: bool,
+}
+
+fn note(change: impl FnOnce(&mut Extras)) {
+    let mut extras = EXTRAS.get();
+    change(&mut extras);
+    EXTRAS.set(extras);
+    HAS_EXTRAS.set(true);
+}
+
+pub(crate) fn note_exchange(change: impl FnOnce(&mut Exchange)) {
+    note(|extras| change(extras.exchange.get_or_insert_default()));
+}
+
+pub(crate) fn note_accumulators() {
+    HAS_EXTRAS.set(true);
+}
+
+/// Ends the running attempt: returns the items that it read and its other notes, and settles its accumulators.
 #[inline]
-pub(crate) fn take_notes() -> (u64, bool) {
-    (RECORDS.take(), HAS_CHILD_SPANS.take())
+pub(crate) fn finish(succeeded: bool) -> (u64, Option<Box<Extras>>) {
+    let extras = HAS_EXTRAS.take().then(|| {
+        crate::shared::settle(succeeded);
+        Box::new(EXTRAS.take())
+    });
+    (RECORDS.take(), extras)
+}
+
+/// Ends the calling task and its job with an error that no retry would cure. No panic message is printed.
+#[cold]
+pub(crate) fn fail_job(error: Error) -> ! {
+    std::panic::resume_unwind(Box::new(error))
+}
+
+/// Ends the calling attempt, which may be retried.
+#[cold]
+pub(crate) fn fail_attempt(reason: impl std::fmt::Display) -> ! {
+    std::panic::resume_unwind(Box::new(format!("{reason:#}")))
+}
+
+fn cancelled_job() -> Option<u64> {
+    JOB.with_borrow(|job| job.as_ref().filter(|job| job.cancelled.load(Relaxed)).map(|job| job.header.id))
+}
+
+/// The engine's long loops call this between batches.
+pub(crate) fn stop_if_cancelled() {
+    if let Some(job) = cancelled_job() {
+        fail_job(Error::Cancelled { job });
+    }
 }

@@ -67,7 +67,7 @@ fn a_panic_while_combining_is_an_error_too() {
 #[test]
 fn an_action_inside_a_task_is_refused() {
     let numbers = Context::local(1).unwrap().range(0..1, 1);
-    assert_eq!(numbers.map(|_| numbers.count()).collect(), Ok(vec![Err(Error::NestedAction)]));
+    assert_eq!(numbers.map(|_| numbers.count() == Err(Error::NestedAction)).collect(), Ok(vec![true]));
 }
 
 #[test]

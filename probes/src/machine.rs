@@ -52,3 +52,11 @@ pub(crate) fn system() -> Option<System> {
     let wanted = RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing());
     System::new_with_specifics(wanted.with_memory(MemoryRefreshKind::nothing().with_ram())).ok()
 }
+
+/// The memory that this process may use: the machine's, or its container's limit if that is less.
+pub fn usable_memory_bytes() -> Option<u64> {
+    let system =
+        System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
+    let installed = system.ok().map(|system| system.total_memory()).filter(|&bytes| bytes > 0);
+    installed.into_iter().chain(crate::platform::cgroup::Cgroups::read("/".as_ref()).memory_limit()).min()
+}

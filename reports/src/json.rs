@@ -100,11 +100,14 @@ fn stage(stage: &StageRecord) -> Value {
         "duration_ns": stage.duration_ns,
         "run_ns": stage.run_ns,
         "cpu_ns": stage.cpu_ns(),
-        // The engine has no collector, no shuffle and no spill.
+        // The engine has no collector.
         "gc_ns": null,
-        "shuffle_read_bytes": 0,
-        "shuffle_write_bytes": 0,
-        "disk_spill_bytes": 0,
+        "name": stage.name,
+        "shuffle_read_bytes": stage.exchange.read_bytes,
+        "shuffle_write_bytes": stage.exchange.write_bytes,
+        "shuffle_read_records": stage.exchange.read_records,
+        "shuffle_write_records": stage.exchange.write_records,
+        "disk_spill_bytes": stage.exchange.spill_bytes,
         "records": stage.records,
         "allocations": stage.heap.map(|heap| heap.allocations),
         "allocated_bytes": stage.heap.map(|heap| heap.allocated_bytes),

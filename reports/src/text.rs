@@ -20,7 +20,7 @@ pub fn run(analysis: &Analysis<'_>) -> String {
     let mut blocks = Vec::new();
     if let Some((cell, run)) = analysis.cells().next().and_then(|cell| Some((cell, cell.typical_run()?))) {
         blocks.extend([paragraph("", &verdict::of_group(&analysis.groups[0])), draw(&tables::run(run))]);
-        blocks.extend(tables::stages(run).as_ref().map(draw));
+        blocks.extend([tables::stages(run), tables::storage(run)].iter().flatten().map(draw));
         blocks.extend(
             cell.findings.iter().map(|found| finding(&found.cost(cell.median_ns().unwrap_or(f64::NAN)), found)),
         );

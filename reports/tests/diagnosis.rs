@@ -5,7 +5,7 @@ mod common;
 use common::*;
 use proptest::prelude::*;
 use taskscope_probes::machine::Machine;
-use taskscope_probes::records::{HeapUse, RunRecord, Status};
+use taskscope_probes::records::{Exchange, HeapUse, RunRecord, Status};
 use taskscope_reports::results::Cell;
 use taskscope_reports::stack::Part;
 use taskscope_reports::{Analysis, json, predict, text};
@@ -155,4 +155,29 @@ proptest! {
             prop_assert!(cell.findings.iter().all(|finding| finding.lost_ns as f64 <= stack.wall_ns + 1.0));
         }
     }
+}
+
+#[test]
+fn skew_tells_a_hot_key_from_a_slow_task_and_merging_does_not_hide_it() {
+    let evidence = |records, hottest_key_records| {
+        let (cell, mut run) = on_engine(2, 0, &[(50, 0, 0), (50, 0, 0), (120, 0, 0)]);
+        let stage = &mut run.engine.as_mut().unwrap().jobs[0].stages[0];
+        (stage.records, stage.tasks[2].records) = (2000 + records, records);
+        stage.tasks[2].exchange =
+            Some(Box::new(Exchange { hottest_key_records, partitions_read: 9, ..Default::default() }));
+        let results = results(machine(2), vec![(cell, run)]);
+        let finding = Analysis::of(&results).groups[0].cells[0].findings[0].clone();
+        assert_eq!((finding.cause.to_string(), finding.lost_ns), ("skew".to_owned(), 60 * MS));
+        finding.evidence
+    };
+    assert!(evidence(1000, 0).contains("a slow task") && evidence(9000, 8000).contains("one hot key has about 8.00k"));
+    assert!(!evidence(9000, 10).contains("hot key"));
+}
+
+#[test]
+fn spilling_is_a_finding() {
+    let (cell, mut run) = on_engine(2, 0, &[(100, 0, 0); 2]);
+    run.engine.as_mut().unwrap().jobs[0].stages[0].exchange =
+        Exchange { spill_bytes: 1 << 30, spill_ns: 120 * MS, ..Default::default() };
+    assert_eq!(findings(vec![(cell, run)]), "spill 60");
 }

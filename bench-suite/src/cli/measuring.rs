@@ -46,8 +46,9 @@ impl Planned {
         } else {
             asked.command.clone()
         });
-        let folder =
-            std::env::current_dir().ok().filter(|folder| !asked.command.is_empty() && folder.to_str().is_some());
+        let folder = std::env::current_dir()
+            .ok()
+            .filter(|folder| (!asked.command.is_empty() || asked.input.is_some()) && folder.to_str().is_some());
         let manifest = Manifest {
             repeat: Some(request.repeats()),
             pinned: request.pin,

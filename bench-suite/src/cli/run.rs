@@ -16,7 +16,7 @@ use taskscope_reports::results::{Folder, Row};
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  taskscope run pi --master 'local[4]' --samples 1e9 --partitions 64")]
 pub(super) struct Run {
-    /// pi, empty, cache-bound, churn, skew or sleep
+    /// pi, empty, cache-bound, churn, skew, sleep, reduce-by-key, sort, join, wordcount or csv-profile
     workload: String,
     /// local, local[N], local[*], or local[N,F] for F attempts at each task [default: local[*]]
     #[arg(long)]
@@ -27,6 +27,9 @@ pub(super) struct Run {
     /// Pieces to cut it into [default: spark.default.parallelism, which is the workers]
     #[arg(long, value_name = "N", value_parser = |text: &str| counts::positive(text, MOST_PARTITIONS as u64))]
     partitions: Option<u64>,
+    /// The file, folder or glob for wordcount and csv-profile
+    #[arg(long, value_name = "PATH")]
+    input: Option<String>,
     /// A parameter of the workload
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = request::setting)]
     params: Vec<Setting>,
@@ -51,7 +54,11 @@ impl Run {
         self.out.as_deref().map(Folder::check_unused).transpose()?;
         let master = |master: &str| ("spark.master".to_owned(), master.to_owned());
         // One run can keep as many tasks as the library does, where a sweep keeps fewer.
-        let defaults = [master("local[*]"), ("spark.ui.retainedTasks".to_owned(), "8000".to_owned())];
+        let defaults = [
+            master("local[*]"),
+            ("spark.ui.retainedTasks".to_owned(), "8000".to_owned()),
+            ("spark.sql.adaptive.enabled".to_owned(), self.partitions.is_none().to_string()),
+        ];
         // Of two values for one name, the last counts.
         let params: std::collections::BTreeMap<_, _> = self.params.into_iter().collect();
         let mut request = Request {
@@ -61,6 +68,7 @@ impl Run {
             conf: defaults.into_iter().chain(self.conf).chain(self.master.as_deref().map(master)).collect(),
             allocators: self.allocator.into_iter().collect(),
             repeat: Some(1),
+            input: self.input,
             timeout: self.timeout,
             ..Default::default()
         };

@@ -87,7 +87,7 @@ fn resume(app: &App, given: Request, path: &Path) -> Result<(Vec<Cell>, Folder, 
     if let Some(working_folder) = &working_folder {
         ensure!(
             std::env::current_dir()? == *working_folder,
-            "the command ran in {}; resume it from there",
+            "the sweep ran in {}; resume it from there",
             working_folder.display()
         );
     }

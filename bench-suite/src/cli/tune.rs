@@ -114,7 +114,8 @@ fn paste(app: &App, request: &Request, cpus: &Cpus, cell: &Cell) -> String {
             .into_iter()
             .chain(counts)
             .chain(params)
-            .chain(conf);
+            .chain(conf)
+            .chain(request.input.clone().map(|input| ("--input", input)));
         words.extend(flags.flat_map(|(flag, value)| [flag.to_owned(), value]));
     } else {
         words.extend(template::words(&request.command, request.shell, cell));

@@ -50,6 +50,9 @@ pub(crate) struct Request {
     /// Holds each run to as many CPUs as its cell has cores
     #[arg(long)]
     pub pin: bool,
+    /// The file, folder or glob for wordcount and csv-profile
+    #[arg(long, value_name = "PATH")]
+    pub input: Option<String>,
     /// An engine setting for workloads
     #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
     pub conf: Vec<Setting>,
@@ -110,6 +113,7 @@ impl Request {
             warmup: self.warmup.or(file.warmup),
             timeout: self.timeout.or(file.timeout),
             pin: self.pin || file.pin,
+            input: self.input.or(file.input),
             conf: both(self.conf, file.conf),
             env: both(self.env, file.env),
             prepare: self.prepare.or(file.prepare),

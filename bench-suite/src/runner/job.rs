@@ -46,6 +46,8 @@ pub(super) fn serve(order: &str, workloads: &[Workload]) -> Result<ExitCode> {
     let args = workload.args_of(&order.cell);
     // Every run's records are stored, so each stage keeps fewer tasks; and the diagnosis needs all jobs.
     let defaults = Conf::new().set("spark.ui.retainedTasks", 1000).set("spark.ui.retainedJobs", 20_000);
+    // A sweep measures the partitions that it names.
+    let defaults = defaults.set("spark.sql.adaptive.enabled", false);
     let conf = order.conf.into_iter().fold(defaults, |conf, (key, value)| conf.set(key, value));
     let spool = order.spool.map(|(path, spans)| File::create(path).map(|file| Spool::new(file, spans))).transpose()?;
     let context = match &spool {
@@ -78,6 +80,13 @@ pub(super) fn serve(order: &str, workloads: &[Workload]) -> Result<ExitCode> {
         jobs_left_out: context.jobs_left_out(),
         ..Default::default()
     };
+    record.environment.extend(
+        order
+            .cell
+            .params
+            .get_key_value(workload::INPUT)
+            .map(|(name, path)| (name.clone(), taskscope_probes::redact::text(path))),
+    );
     let in_tasks = record.stages().filter_map(|stage| stage.heap);
     record.heap = (Backend::in_use().is_some() && record.jobs_left_out == 0)
         .then(|| in_tasks.fold(driver_heap, |sum, heap| sum + heap));

@@ -180,7 +180,9 @@ impl Runner {
         let mut spooled =
             spans.map(|_| temporary()).transpose()?.map(|file| Spooled { path: file.into_temp_path(), lost_spans: 0 });
         let spool = spooled.as_ref().map(|spooled| spooled.path.to_path_buf()).zip(spans);
-        let order = job::Order { cell: cell.clone(), conf, reply: reply_file.path().to_owned(), spool, heap_profile };
+        let mut with_input = cell.clone();
+        with_input.params.extend(self.request.input.clone().map(|input| (crate::workload::INPUT.to_owned(), input)));
+        let order = job::Order { cell: with_input, conf, reply: reply_file.path().to_owned(), spool, heap_profile };
         launch.command = vec![self.executable.to_string_lossy().into_owned()];
         launch.env.push((job::VARIABLE.to_owned(), Some(serde_json::to_string(&order)?)));
         launch.env.extend(cell.params.get(ALLOCATOR).map(|name| (ALLOCATOR_VARIABLE.to_owned(), Some(name.clone()))));

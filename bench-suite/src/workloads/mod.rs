@@ -2,10 +2,16 @@
 
 mod cache_bound;
 mod churn;
+mod csv_profile;
 mod empty;
+mod join;
+pub mod keys;
 pub mod pi;
+mod reduce_by_key;
 mod skew;
 mod sleep;
+mod sort;
+mod wordcount;
 
 use crate::{Args, Workload};
 use serde_json::{Value, json};
@@ -19,6 +25,11 @@ pub fn all() -> Vec<Workload> {
         churn::workload(),
         skew::workload(),
         sleep::workload(),
+        reduce_by_key::workload(),
+        sort::workload(),
+        join::workload(),
+        wordcount::workload(),
+        csv_profile::workload(),
     ]
 }
 
@@ -34,4 +45,8 @@ fn is_sum_of_samples(args: &Args, answer: &Value) -> bool {
 
 fn sum_below(end: u64) -> u64 {
     (u128::from(end) * u128::from(end.saturating_sub(1)) / 2) as u64
+}
+
+fn add_pairs(left: (u64, u64), right: (u64, u64)) -> (u64, u64) {
+    (left.0 + right.0, left.1.wrapping_add(right.1))
 }

@@ -3,17 +3,24 @@
 use super::{Dataset, Plan};
 use crate::scheduler::Job;
 use crate::{Error, Result};
-use std::collections::LinkedList;
-use std::ops::Range;
-
-/// Spark's `spark.rdd.limit.scaleUpFactor`.
-const TAKE_SCALE_UP: usize = 4;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
 impl<P: Plan> Dataset<P> {
     /// Calls `function` with each item, on the workers. A retried task calls it again.
     #[track_caller]
     pub fn for_each(&self, function: impl Fn(P::Item) + Sync) -> Result<()> {
         self.run("for_each", |items| items.for_each(&function), |(), ()| ())
+    }
+
+    /// As [`Dataset::for_each`], where an error fails the task as a panic would.
+    #[track_caller]
+    pub fn try_for_each<E: std::fmt::Display>(&self, function: impl Fn(P::Item) -> Result<(), E> + Sync) -> Result<()> {
+        self.run(
+            "try_for_each",
+            |mut items| items.try_for_each(&function).unwrap_or_else(|reason| crate::task::fail_attempt(reason)),
+            |(), ()| (),
+        )
     }
 
     /// The number of items.
@@ -67,31 +74,26 @@ impl<P: Plan> Dataset<P> {
         self.aggregate_as("aggregate", zero, add, combine)
     }
 
-    /// All items, in order.
+    /// The `count` greatest items, the greatest first.
     #[track_caller]
-    pub fn collect(&self) -> Result<Vec<P::Item>>
+    pub fn top(&self, count: usize) -> Result<Vec<P::Item>>
     where
-        P::Item: Send,
+        P::Item: Ord + Send,
     {
-        self.gather("collect", 0..self.partitions()?, |items| items.collect())
-    }
-
-    /// The first `count` items. As in Spark, it tries one partition and then as many more as seem needed.
-    #[track_caller]
-    pub fn take(&self, count: usize) -> Result<Vec<P::Item>>
-    where
-        P::Item: Send,
-    {
-        let (partitions, mut scanned, mut taken) = (self.partitions()?, 0, Vec::new());
-        while taken.len() < count && scanned < partitions {
-            let left = count - taken.len();
-            // With nothing taken yet this is infinite, or for the first job not a number; the clamp settles both.
-            let needed = (1.5 * left as f64 * scanned as f64 / taken.len() as f64).ceil() as usize;
-            let end = partitions.min(scanned + needed.clamp(1, (scanned * TAKE_SCALE_UP).max(1)));
-            taken.extend(self.gather("take", scanned..end, |items| items.take(left).collect())?.into_iter().take(left));
-            scanned = end;
-        }
-        Ok(taken)
+        let offer = |mut best: BinaryHeap<Reverse<P::Item>>, item| {
+            if best.len() < count {
+                best.push(Reverse(item));
+            } else if let Some(mut least) = best.peek_mut().filter(|least| least.0 < item) {
+                least.0 = item;
+            }
+            best
+        };
+        let best = self.run(
+            "top",
+            |items| items.fold(BinaryHeap::new(), offer),
+            |best, more| more.into_iter().map(|item| item.0).fold(best, offer),
+        )?;
+        Ok(best.into_sorted_vec().into_iter().map(|item| item.0).collect())
     }
 
     #[track_caller]
@@ -102,45 +104,29 @@ impl<P: Plan> Dataset<P> {
         add: impl Fn(U, P::Item) -> U + Sync,
         combine: impl Fn(U, U) -> U + Sync,
     ) -> Result<U> {
-        let partitions = 0..self.partitions()?;
-        Job::run(&self.context, action, |job| {
-            let total = job.stage(partitions, |task| self.plan.compute(task).fold(zero.clone(), &add), &combine)?;
+        self.job(action, |job, partitions| {
+            let total =
+                job.stage(action, 0..partitions, |task| self.plan.compute(task).fold(zero.clone(), &add), &combine)?;
             job.combine(|| combine(zero, total))
         })
     }
 
-    /// Results stay in their own vectors until the end, so that each item is moved once.
     #[track_caller]
-    fn gather<T: Send>(
-        &self,
-        action: &str,
-        partitions: Range<usize>,
-        pick: impl Fn(P::Items) -> Vec<T> + Sync,
-    ) -> Result<Vec<T>> {
-        let task = |task| Some(pick(self.plan.compute(task))).into_iter().filter(|part| !part.is_empty()).collect();
-        let join = |mut left: LinkedList<Vec<T>>, mut right| {
-            left.append(&mut right);
-            left
-        };
-        Job::run(&self.context, action, |job| {
-            let mut parts = job.stage(partitions, task, join)?;
-            let mut all = parts.pop_front().unwrap_or_default();
-            all.reserve_exact(parts.iter().map(Vec::len).sum());
-            parts.into_iter().for_each(|mut part| all.append(&mut part));
-            Ok(all)
-        })
-    }
-
-    #[track_caller]
-    fn run<R: Send>(
+    pub(super) fn run<R: Send>(
         &self,
         action: &str,
         task: impl Fn(P::Items) -> R + Sync,
         combine: impl Fn(R, R) -> R + Sync,
     ) -> Result<R> {
-        let partitions = 0..self.partitions()?;
-        Job::run(&self.context, action, |job| {
-            job.stage(partitions, |context| task(self.plan.compute(context)), combine)
+        self.job(action, |job, partitions| {
+            job.stage(action, 0..partitions, |context| task(self.plan.compute(context)), combine)
         })
+    }
+
+    /// Runs the earlier stages that are still needed, and then `last` with the number of partitions.
+    #[track_caller]
+    pub(crate) fn job<R>(&self, action: &str, last: impl FnOnce(&mut Job<'_>, usize) -> Result<R>) -> Result<R> {
+        self.partitions()?;
+        Job::run(&self.context, action, |job| self.plan.prepare(job).and_then(|partitions| last(job, partitions)))
     }
 }

@@ -1,25 +1,47 @@
 //! Datasets: what to compute, described but not yet run.
 
 mod action;
+mod aggregate;
+mod boxed;
+mod cache;
+mod collect;
+mod flat;
+mod join;
+mod lineage;
 mod narrow;
 mod per_worker;
+mod repartition;
+mod reshape;
+mod sort;
 mod source;
+mod stats;
+mod steps;
 
+pub use boxed::Boxed;
+pub use cache::Cached;
+pub(crate) use cache::Storage;
+pub use lineage::Lineage;
 pub use source::RangeItem;
+pub use stats::Stats;
 
+use crate::scheduler::Job;
+use crate::shuffle::Hashed;
 use crate::{Context, Result, TaskContext};
 use std::sync::Arc;
 
 /// A lazy, partitioned collection, as Spark's `RDD`.
 ///
-/// A transformation returns a new dataset and runs nothing. An action runs a job, from the source,
-/// each time. To pass one to a function, write its type as `Dataset<impl Plan<Item = T>>`.
+/// A transformation returns a new dataset and runs nothing. An action runs a job, from the source
+/// or from the last finished shuffle or cache. To pass one to a function, write its type as
+/// `Dataset<impl Plan<Item = T>>`.
 #[must_use = "a dataset does nothing until an action is called"]
 pub struct Dataset<P> {
-    context: Context,
+    pub(crate) context: Context,
     /// An error here is reported by the first action, as in Spark.
     partitions: Result<usize>,
-    plan: Arc<P>,
+    hashed: Option<Hashed>,
+    lineage: Arc<Lineage>,
+    pub(crate) plan: Arc<P>,
 }
 
 /// How a dataset's partitions are computed. Its type spells out every narrow step, which is what
@@ -30,30 +52,86 @@ pub trait Plan: Send + Sync {
     /// One partition's items.
     type Items: Iterator<Item = Self::Item>;
 
+    /// Runs the earlier stages that are still needed, and returns the number of partitions.
+    #[doc(hidden)]
+    fn prepare(&self, job: &mut Job<'_>) -> Result<usize>;
+
     #[doc(hidden)]
     fn compute(&self, task: TaskContext) -> Self::Items;
 }
 
-struct FromFn<F>(F);
+/// A plan made of two functions and what they share. Its type repeats any parent many times, so one
+/// that has a parent must end in `unbatched`; `steps.rs` says why.
+pub(crate) struct FromFns<S, R, C> {
+    state: S,
+    prepare: R,
+    compute: C,
+}
 
-impl<F: Fn(TaskContext) -> I + Send + Sync, I: Iterator> Plan for FromFn<F> {
+impl<S, R, C, I> Plan for FromFns<S, R, C>
+where
+    S: Send + Sync,
+    R: Fn(&S, &mut Job<'_>) -> Result<usize> + Send + Sync,
+    C: Fn(&S, TaskContext) -> I + Send + Sync,
+    I: Iterator,
+{
     type Item = I::Item;
     type Items = I;
 
+    fn prepare(&self, job: &mut Job<'_>) -> Result<usize> {
+        (self.prepare)(&self.state, job)
+    }
+
     #[inline]
     fn compute(&self, task: TaskContext) -> I {
-        (self.0)(task)
+        (self.compute)(&self.state, task)
     }
 }
 
-impl<F: Fn(TaskContext) -> I + Send + Sync, I: Iterator> Dataset<FromFn<F>> {
-    fn from_fn(context: &Context, partitions: Result<usize>, compute: F) -> Self {
-        Self { context: context.clone(), partitions, plan: Arc::new(FromFn(compute)) }
+impl Dataset<()> {
+    pub(crate) fn new<S, R, C, I>(
+        context: &Context,
+        lineage: Lineage,
+        partitions: Result<usize>,
+        state: S,
+        prepare: R,
+        compute: C,
+    ) -> Dataset<FromFns<S, R, C>>
+    where
+        R: Fn(&S, &mut Job<'_>) -> Result<usize>,
+        C: Fn(&S, TaskContext) -> I,
+    {
+        Dataset::of(context, lineage, partitions, FromFns { state, prepare, compute })
+    }
+
+    pub(crate) fn source<C, I>(
+        context: &Context,
+        name: &str,
+        partitions: Result<usize>,
+        compute: C,
+    ) -> Dataset<impl Plan<Item = I::Item, Items = I> + use<C, I>>
+    where
+        C: Fn(TaskContext) -> I + Send + Sync,
+        I: Iterator,
+    {
+        let lineage = Lineage::source(name, &partitions);
+        Self::new(
+            context,
+            lineage,
+            partitions.clone(),
+            partitions,
+            |partitions, _| partitions.clone(),
+            move |_, task| compute(task),
+        )
     }
 }
 
 impl<P> Dataset<P> {
-    /// How many partitions it has.
+    fn of(context: &Context, lineage: Lineage, partitions: Result<usize>, plan: P) -> Self {
+        Self { context: context.clone(), partitions, hashed: None, lineage: Arc::new(lineage), plan: Arc::new(plan) }
+    }
+
+    /// How many partitions it is planned to have. Merging small shuffle partitions can make them fewer.
     pub fn partitions(&self) -> Result<usize> {
         self.partitions.clone()
     }
@@ -62,10 +140,46 @@ impl<P> Dataset<P> {
     pub fn context(&self) -> &Context {
         &self.context
     }
+
+    /// Its steps and stages, to print.
+    pub fn lineage(&self) -> &Lineage {
+        &self.lineage
+    }
+
+    /// Gives its last step a name, for the lineage and the report's storage table.
+    pub fn renamed(mut self, name: &str) -> Self {
+        name.clone_into(&mut Arc::make_mut(&mut self.lineage).name);
+        self
+    }
+
+    fn with_keys(self, hashed: Option<Hashed>) -> Self {
+        Self { hashed, ..self }
+    }
+
+    /// The lineage of a dataset made from this one.
+    fn then(&self, name: &str, partitions: &Result<usize>, shuffled: bool) -> Lineage {
+        Lineage::source(name, partitions).after(&self.lineage, shuffled)
+    }
+
+    /// Its partitions, unless `other` is faulty or belongs to another context.
+    fn partitions_beside<Q>(&self, other: &Dataset<Q>) -> Result<usize> {
+        if Arc::ptr_eq(&self.context.0, &other.context.0) {
+            other.partitions().and(self.partitions())
+        } else {
+            Err(crate::Error::TwoContexts)
+        }
+    }
 }
 
 impl<P> Clone for Dataset<P> {
     fn clone(&self) -> Self {
-        Self { context: self.context.clone(), partitions: self.partitions(), plan: Arc::clone(&self.plan) }
+        let Self { context, partitions, hashed, lineage, plan } = self;
+        Self {
+            context: context.clone(),
+            partitions: partitions.clone(),
+            hashed: *hashed,
+            lineage: Arc::clone(lineage),
+            plan: Arc::clone(plan),
+        }
     }
 }

@@ -1,7 +1,9 @@
 //! Transformations within a partition. They fuse into one loop, with no allocation per item.
 
-use super::per_worker::{Handle, PerWorker};
+use super::per_worker::PerWorker;
+use super::steps::{self, Filter, FlatMap, Map, Narrow, NumberedPartitions, Partitions, Sample};
 use super::{Dataset, Plan};
+use crate::Error;
 use std::sync::Arc;
 
 impl<P: Plan> Dataset<P> {
@@ -10,7 +12,7 @@ impl<P: Plan> Dataset<P> {
     where
         F: Fn(P::Item) -> U + Send + Sync,
     {
-        self.adapt(function, |items, function| items.map(move |item| function(item)))
+        self.narrow("map", Map(PerWorker::new(&self.context, function)))
     }
 
     /// Keeps the items for which `keep` is true.
@@ -18,7 +20,7 @@ impl<P: Plan> Dataset<P> {
     where
         F: Fn(&P::Item) -> bool + Send + Sync,
     {
-        self.adapt(keep, |items, keep| items.filter(move |item| keep(item)))
+        self.narrow("filter", Filter(PerWorker::new(&self.context, keep))).with_keys(self.hashed)
     }
 
     /// Replaces each item by all that `expand` returns for it.
@@ -34,7 +36,7 @@ impl<P: Plan> Dataset<P> {
         I: IntoIterator,
         F: Fn(P::Item) -> I + Send + Sync,
     {
-        self.adapt(expand, |items, expand| items.flat_map(move |item| expand(item)))
+        self.narrow("flat_map", FlatMap(Map(PerWorker::new(&self.context, expand))))
     }
 
     /// Replaces each partition by what `function` makes of its iterator.
@@ -53,7 +55,7 @@ impl<P: Plan> Dataset<P> {
         I: IntoIterator,
         F: Fn(P::Items) -> I + Send + Sync,
     {
-        self.map_partitions_with_index(move |_, items| function(items))
+        self.narrow("map_partitions", Partitions(function))
     }
 
     /// As [`Dataset::map_partitions`], with the partition's number.
@@ -62,22 +64,59 @@ impl<P: Plan> Dataset<P> {
         I: IntoIterator,
         F: Fn(usize, P::Items) -> I + Send + Sync,
     {
-        let parent = Arc::clone(&self.plan);
-        Dataset::from_fn(&self.context, self.partitions(), move |task| {
-            function(task.partition, parent.compute(task)).into_iter()
-        })
+        self.narrow("map_partitions", NumberedPartitions(function))
     }
 
-    /// Wraps each partition's iterator in an adapter that owns a handle to the user's `function`.
-    fn adapt<I, F, A>(&self, function: F, adapter: A) -> Dataset<impl Plan<Item = I::Item> + use<P, I, F, A>>
+    /// As [`Dataset::map`], where an error fails the task as a panic would.
+    ///
+    /// ```
+    /// # let context = taskscope_engine::Context::local(2)?;
+    /// let numbers = context.parallelize(["1", "x"], 2).try_map(str::parse::<u32>);
+    /// assert!(numbers.count().unwrap_err().to_string().contains("invalid digit"));
+    /// # Ok::<(), taskscope_engine::Error>(())
+    /// ```
+    pub fn try_map<U, E, F>(&self, function: F) -> Dataset<impl Plan<Item = U> + use<P, U, E, F>>
     where
-        I: Iterator,
-        F: Send + Sync,
-        A: Fn(P::Items, Handle<F>) -> I + Send + Sync,
+        E: std::fmt::Display,
+        F: Fn(P::Item) -> std::result::Result<U, E> + Send + Sync,
     {
-        let (parent, function) = (Arc::clone(&self.plan), PerWorker::new(&self.context, function));
-        Dataset::from_fn(&self.context, self.partitions(), move |task| {
-            adapter(parent.compute(task), function.handle(task))
-        })
+        self.map(steps::or_failing(function)).renamed("try_map")
+    }
+
+    /// A random part: each item with the chance `fraction`, or with replacement a Poisson number of times
+    /// with that mean. The same seed and partitions give the same sample.
+    pub fn sample(
+        &self,
+        with_replacement: bool,
+        fraction: f64,
+        seed: u64,
+    ) -> Dataset<impl Plan<Item = P::Item> + use<P>>
+    where
+        P::Item: Clone,
+    {
+        let mut sample = self.narrow("sample", Sample { with_replacement, fraction, seed });
+        if !(0.0..=if with_replacement { 1e6 } else { 1.0 }).contains(&fraction) {
+            sample.partitions = Err(Error::Fraction);
+        }
+        sample.with_keys(self.hashed)
+    }
+
+    fn narrow<S>(&self, name: &str, step: S) -> Dataset<Narrow<P, S>> {
+        Dataset::of(
+            &self.context,
+            self.then(name, &self.partitions, false),
+            self.partitions(),
+            Narrow { parent: Arc::clone(&self.plan), step },
+        )
+    }
+}
+
+impl<K, V, P: Plan<Item = (K, V)>> Dataset<P> {
+    /// Applies `function` to each value. The keys stay where they are, which can spare a later shuffle.
+    pub fn map_values<U, F>(&self, function: F) -> Dataset<impl Plan<Item = (K, U)> + use<K, V, P, U, F>>
+    where
+        F: Fn(V) -> U + Send + Sync,
+    {
+        self.map(steps::on_values(function)).renamed("map_values").with_keys(self.hashed)
     }
 }

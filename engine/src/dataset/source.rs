@@ -5,6 +5,13 @@ use super::{Dataset, Plan};
 use crate::{Context, Error, MOST_PARTITIONS, Result, TaskContext, task};
 use std::ops::Range;
 
+pub(super) fn checked(partitions: usize) -> Result<usize> {
+    (1..=MOST_PARTITIONS)
+        .contains(&partitions)
+        .then_some(partitions)
+        .ok_or(Error::Partitions { asked: partitions, most: MOST_PARTITIONS })
+}
+
 /// Spark's slicing: partition `i` of `n` begins at `floor(i * length / n)`.
 #[derive(Clone, Copy)]
 struct Slices {
@@ -17,9 +24,7 @@ struct Slices {
 impl Slices {
     fn new(length: u64, partitions: usize) -> (Self, Result<usize>) {
         let count = partitions.max(1) as u64;
-        let checked =
-            (1..=MOST_PARTITIONS).contains(&partitions).then_some(partitions).ok_or(Error::Partitions(partitions));
-        (Self { count, whole: length / count, rest: length % count }, checked)
+        (Self { count, whole: length / count, rest: length % count }, checked(partitions))
     }
 
     #[inline]
@@ -77,7 +82,7 @@ impl Context {
         Range<T>: Iterator<Item = T>,
     {
         let (slices, partitions) = Slices::new(T::length(&range), partitions);
-        Dataset::from_fn(self, partitions, move |task| {
+        Dataset::source(self, "range", partitions, move |task| {
             let slice = slices.of(task);
             range.start.plus(slice.start)..range.start.plus(slice.end)
         })
@@ -94,7 +99,7 @@ impl Context {
         let reaches_end = if step > 0 { start < end } else { step < 0 && start > end };
         let length = if reaches_end { end.abs_diff(start).div_ceil(step.unsigned_abs()) } else { 0 };
         let (slices, partitions) = Slices::new(length, partitions);
-        Dataset::from_fn(self, if step == 0 { Err(Error::ZeroStep) } else { partitions }, move |task| {
+        Dataset::source(self, "range", if step == 0 { Err(Error::ZeroStep) } else { partitions }, move |task| {
             slices.of(task).map(move |index| start.wrapping_add(step.wrapping_mul(index.cast_signed())))
         })
     }
@@ -114,7 +119,7 @@ impl Context {
         let items: Vec<_> = items.into_iter().collect();
         let (slices, partitions) = Slices::new(items.len() as u64, partitions);
         let items = PerWorker::new(self, items);
-        Dataset::from_fn(self, partitions, move |task| {
+        Dataset::source(self, "parallelize", partitions, move |task| {
             let slice = slices.of(task);
             Cloned { items: items.handle(task), left: slice.start as usize..slice.end as usize }
         })

@@ -8,11 +8,12 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use taskscope_probes::records::JobRecord;
+use taskscope_probes::records::{JobRecord, StageRecord};
 use taskscope_probes::trace::{JobHeader, SpanIds};
 use taskscope_probes::{redact, unix_nanos};
 
-pub(crate) struct Job<'a> {
+/// One running action.
+pub struct Job<'a> {
     context: &'a Shared,
     scope: Arc<JobScope>,
     record: JobRecord,
@@ -21,7 +22,7 @@ pub(crate) struct Job<'a> {
 impl Job<'_> {
     /// Runs `body` as one job, named after `action` and its caller, and records it.
     #[track_caller]
-    pub fn run<R>(context: &Context, action: &str, body: impl FnOnce(&mut Job<'_>) -> Result<R>) -> Result<R> {
+    pub(crate) fn run<R>(context: &Context, action: &str, body: impl FnOnce(&mut Job<'_>) -> Result<R>) -> Result<R> {
         if TaskContext::current().is_some() {
             return Err(Error::NestedAction);
         }
@@ -42,12 +43,18 @@ impl Job<'_> {
         let scope = Arc::new(JobScope {
             header: JobHeader::of(&record),
             properties,
+            cancelled: false.into(),
             #[cfg(feature = "otlp")]
             traced: context.0.spool.is_some(),
         });
+        let mut running = lock(&context.0.running);
+        running.retain(|job| job.strong_count() > 0);
+        running.push(Arc::downgrade(&scope));
+        drop(running);
         let mut job = Job { context: &context.0, scope, record };
         let result = body(&mut job);
         job.record.duration_ns = context.elapsed_ns() - job.record.start_ns;
+        job.record.storage = context.storage();
         job.record.error = result.as_ref().err().map(Error::to_string);
         context.0.spool.iter().for_each(|spool| spool.add_job(&job.record));
         lock(&context.0.history).push(Arc::new(job.record));
@@ -55,19 +62,20 @@ impl Job<'_> {
     }
 
     /// Runs `task` for each of `partitions`, which is not empty, and combines the results in order.
-    pub fn stage<R: Send>(
+    pub(crate) fn stage<R: Send>(
         &mut self,
+        name: &str,
         partitions: Range<usize>,
         task: impl Fn(TaskContext) -> R + Sync,
         combine: impl Fn(R, R) -> R + Sync,
     ) -> Result<R> {
         let (result, record) = stage::run(self.context, &self.scope, partitions, task, combine);
-        self.record.stages.push(record);
+        self.record.stages.push(StageRecord { name: name.to_owned(), ..record });
         result
     }
 
     /// Calls the user's combining function on the driver. A panic is the same error as on a worker.
-    pub fn combine<R>(&self, combine: impl FnOnce() -> R) -> Result<R> {
+    pub(crate) fn combine<R>(&self, combine: impl FnOnce() -> R) -> Result<R> {
         let failed = |panic: Box<_>| Error::CombineFailed { job: self.record.id, message: stage::message_of(&*panic) };
         catch_unwind(AssertUnwindSafe(combine)).map_err(failed)
     }

@@ -13,12 +13,18 @@ mod recorder;
 mod stage;
 
 pub use claims::MOST_PARTITIONS;
-pub(crate) use job::Job;
+pub use job::Job;
 pub(crate) use pool::Pool;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Users' code never runs under our locks, so what they guard is whole even after a panic.
+/// What our locks guard changes in single steps, so it is whole even after a panic under one.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Combines the results of tasks that each return a list.
+pub(crate) fn concatenate<T>(mut earlier: Vec<T>, mut later: Vec<T>) -> Vec<T> {
+    earlier.append(&mut later);
+    earlier
 }

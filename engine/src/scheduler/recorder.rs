@@ -90,7 +90,9 @@ impl Recorder {
         } else {
             Counters::default()
         };
-        let (duration_ns, (records, has_child_spans)) = (self.mark_ns - start_ns, task::take_notes());
+        let (duration_ns, (records, extras)) = (self.mark_ns - start_ns, task::finish(failure.is_none()));
+        let has_child_spans = extras.as_ref().is_some_and(|extras| extras.has_child_spans);
+        let exchange = extras.as_ref().and_then(|extras| extras.exchange.as_ref());
         self.totals.run_ns += duration_ns;
         self.totals.records = self.totals.records.saturating_add(records);
         self.heap = self.heap + heap;
@@ -106,6 +108,7 @@ impl Recorder {
             runqueue_wait_ns: counters.runqueue_wait_ns.map(|wait_ns| wait_ns.min(duration_ns)),
             allocations: Backend::in_use().map(|_| heap.allocations),
             allocated_bytes: Backend::in_use().map(|_| heap.allocated_bytes),
+            exchange: exchange.copied().map(Box::new),
             has_child_spans,
             error: failure.map(|(message, _)| message.to_owned()),
         };
@@ -120,6 +123,7 @@ impl Recorder {
             }
             return;
         }
+        exchange.into_iter().for_each(|&exchange| self.totals.exchange += exchange);
         self.histogram.record(duration_ns).expect("the histogram grows to fit");
         self.max_ns = self.max_ns.max(duration_ns);
         if task.partition < self.retention.first_end {
@@ -169,6 +173,7 @@ impl Recorder {
             max_ns = max_ns.max(recorder.max_ns);
             heap = heap + recorder.heap;
             stage.tasks_failed += recorder.totals.tasks_failed;
+            stage.exchange += recorder.totals.exchange;
             stage.run_ns += recorder.totals.run_ns;
             stage.failed_ns += recorder.totals.failed_ns;
             stage.records = stage.records.saturating_add(recorder.totals.records);

@@ -59,7 +59,11 @@ pub(super) fn run<R: Send>(
 
     let duration_ns = nanos(context.epoch.elapsed()) - start_ns;
     let mut record = StageRecord { id: stage.id, start_ns, duration_ns, ..Default::default() };
-    let error = stage.error.into_inner();
+    // A task that saw the cancellation may have returned early, with a partial result.
+    let error = stage
+        .error
+        .into_inner()
+        .or_else(|| job.cancelled.load(Relaxed).then_some(Error::Cancelled { job: job.header.id }));
     let fatal_partition = if let Some(Error::TaskFailed { partition, .. }) = error { Some(partition) } else { None };
     Recorder::sum_up(std::mem::take(&mut lock(&stage.recorders)), stage.retention, fatal_partition, &mut record);
     (error.map_or_else(|| Ok(stage.merger.finish().expect("every task gave a result")), Err), record)
@@ -104,6 +108,10 @@ impl<R, T: Fn(TaskContext) -> R, C: Fn(R, R) -> R> Stage<'_, R, T, C> {
     fn run_task(&self, worker: usize, partition: usize, recorder: &mut Recorder) -> Option<R> {
         let mut task = TaskContext { stage: self.id, partition, attempt: 0, worker };
         while self.error.get().is_none() {
+            if self.job.cancelled.load(Relaxed) {
+                _ = self.error.set(Error::Cancelled { job: self.job.header.id });
+                break;
+            }
             task.enter();
             let before = Tally::now();
             let outcome = catch_unwind(AssertUnwindSafe(|| self.call(task)));
@@ -114,17 +122,19 @@ impl<R, T: Fn(TaskContext) -> R, C: Fn(R, R) -> R> Stage<'_, R, T, C> {
                     return Some(result);
                 }
                 Err(panic) => {
-                    let (message, attempt) = (message_of(&*panic), task.attempt);
-                    let fatal = attempt + 1 >= self.context.master.max_failures;
+                    let (job, attempt, beyond_retrying) =
+                        (self.job.header.id, task.attempt, panic.downcast_ref::<Error>().cloned());
+                    let message = beyond_retrying.as_ref().map_or_else(|| message_of(&*panic), Error::to_string);
+                    let fatal = beyond_retrying.is_some() || attempt + 1 >= self.context.master.max_failures;
                     recorder.end_task(task, heap, Some((&message, fatal)));
                     if fatal {
-                        _ = self.error.set(Error::TaskFailed {
-                            job: self.job.header.id,
+                        _ = self.error.set(beyond_retrying.unwrap_or(Error::TaskFailed {
+                            job,
                             stage: self.id,
                             partition,
                             attempt,
                             message,
-                        });
+                        }));
                     }
                     task.attempt += 1;
                 }

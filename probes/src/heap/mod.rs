@@ -13,3 +13,8 @@ pub use allocator::{ALLOCATOR_VARIABLE, Allocator, Backend, follow_profile};
 pub use meter::Tally;
 #[cfg(feature = "heap-profile")]
 pub use profile::HeapProfile;
+
+/// Asks for huge pages behind a large buffer that is about to be filled, which spares most of its page faults.
+pub fn prefer_huge_pages<T>(buffer: &mut [std::mem::MaybeUninit<T>]) {
+    crate::platform::prefer_huge_pages(buffer);
+}

@@ -125,3 +125,15 @@ pub(crate) fn usage_of_children() -> Option<(Usage, u64)> {
     };
     Some((usage, u64::try_from(used.max_rss()).ok()? * 1024))
 }
+
+#[allow(unsafe_code)]
+pub(crate) fn prefer_huge_pages<T>(buffer: &mut [T]) {
+    const HUGE_PAGE_BYTES: usize = 2 << 20;
+    let (start, bytes) = (buffer.as_mut_ptr().cast::<u8>(), size_of_val(buffer));
+    let skipped = start.align_offset(HUGE_PAGE_BYTES);
+    let whole = bytes.saturating_sub(skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
+    if whole > 0 {
+        // SAFETY: the range lies within `buffer`, and this advice changes how it is backed, not what it holds.
+        unsafe { libc::madvise(start.add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
+    }
+}

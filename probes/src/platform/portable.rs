@@ -47,3 +47,5 @@ pub(crate) fn describe_exit(status: ExitStatus) -> String {
 pub(crate) fn usage_of_children() -> Option<(Usage, u64)> {
     None
 }
+
+pub(crate) fn prefer_huge_pages<T>(_: &mut [T]) {}

@@ -9,7 +9,7 @@ pub struct HeapSites {
     pub sampled: bool,
     /// Blocks allocated anywhere.
     pub blocks: u64,
-    /// The costliest first, where a site costs its blocks plus its kibibytes.
+    /// The costliest first.
     pub sites: Vec<HeapSite>,
 }
 
@@ -28,4 +28,14 @@ pub struct HeapSite {
     pub lifetimes_ns: u64,
     /// Its bytes that were live when the whole heap was largest.
     pub bytes_at_peak: u64,
+}
+
+impl HeapSite {
+    /// What a block costs beyond its size, in bytes: the call takes about as long as filling this much.
+    pub const BLOCK_COST: u64 = 1024;
+
+    /// What sites are ranked by: blocks plus kibibytes.
+    pub fn cost(&self) -> u64 {
+        self.blocks.saturating_add(self.bytes / Self::BLOCK_COST)
+    }
 }

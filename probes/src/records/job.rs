@@ -1,6 +1,6 @@
 //! Jobs, stages and tasks.
 
-use super::Latency;
+use super::{Exchange, Latency, StorageRecord};
 use crate::trace::SpanIds;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -24,6 +24,8 @@ pub struct JobRecord {
     pub properties: BTreeMap<String, String>,
     /// Why it failed.
     pub error: Option<String>,
+    /// The cached datasets when it ended.
+    pub storage: Vec<StorageRecord>,
     /// Its stages, in the order they ran.
     pub stages: Vec<StageRecord>,
 }
@@ -33,6 +35,8 @@ pub struct JobRecord {
 pub struct StageRecord {
     /// Counts from 0 within a context.
     pub id: u64,
+    /// What it does: the action, or `shuffle for join`.
+    pub name: String,
     /// Counts from 0.
     pub attempt: u32,
     /// When it was handed to the workers.
@@ -51,6 +55,8 @@ pub struct StageRecord {
     pub records: u64,
     /// What the tasks allocated, if the counting allocator is installed.
     pub heap: Option<HeapUse>,
+    /// What the successful attempts shuffled and spilled.
+    pub exchange: Exchange,
     /// The durations of the successful attempts.
     pub latency: Latency,
     /// The workers that ran a task.
@@ -120,7 +126,7 @@ pub struct TaskRecord {
     pub start_ns: u64,
     /// How long it took.
     pub duration_ns: u64,
-    /// Items in its slice of the input.
+    /// Items that it read, from sources, shuffles and caches. A slice of a collection or range counts whole.
     pub records: u64,
     /// Its time on a CPU. Not measured for short tasks, where that would cost over 1%.
     pub cpu_ns: Option<u64>,
@@ -130,6 +136,8 @@ pub struct TaskRecord {
     pub allocations: Option<u64>,
     /// The bytes that they asked for.
     pub allocated_bytes: Option<u64>,
+    /// What it shuffled and spilled, if anything.
+    pub exchange: Option<Box<Exchange>>,
     /// Whether its closure made it the parent of other spans.
     pub has_child_spans: bool,
     /// The panic's message, if it failed.

@@ -4,12 +4,14 @@
 //! These types are stored in results folders: a new field needs `#[serde(default)]`, and any other
 //! change needs a new format version and a migration.
 
+mod exchange;
 mod heap;
 mod job;
 mod latency;
 mod process;
 mod run;
 
+pub use exchange::{Exchange, StorageRecord};
 pub use heap::{HeapSite, HeapSites};
 pub use job::{HeapUse, JobRecord, StageRecord, TaskRecord, WorkerRecord};
 pub use latency::Latency;

@@ -1,7 +1,7 @@
 //! Records as OpenTelemetry spans. What was not measured has no attribute.
 
 use super::{JobHeader, SpanIds};
-use crate::records::{JobRecord, StageRecord, TaskRecord};
+use crate::records::{Exchange, JobRecord, StageRecord, TaskRecord};
 use opentelemetry::trace::{SpanContext, SpanId, SpanKind, Status, TraceContextExt, TraceFlags, TraceId, TraceState};
 use opentelemetry::{Context, ContextGuard, InstrumentationScope, KeyValue};
 use opentelemetry_sdk::trace::SpanData;
@@ -58,6 +58,7 @@ struct Span<'a> {
     duration_ns: u64,
     error: Option<&'a str>,
     numbers: &'a [(&'static str, Option<u64>)],
+    exchange: Option<&'a Exchange>,
 }
 
 fn clipped(text: &str) -> String {
@@ -66,8 +67,20 @@ fn clipped(text: &str) -> String {
 
 impl Span<'_> {
     fn within(self, job: &JobHeader) -> SpanData {
-        let numbers =
-            self.numbers.iter().filter_map(|&(key, number)| Some(KeyValue::new(key, i64::try_from(number?).ok()?)));
+        let exchanged = self.exchange.into_iter().flat_map(|exchange| {
+            [
+                ("shuffle.read_records", exchange.read_records),
+                ("shuffle.read_bytes", exchange.read_bytes),
+                ("shuffle.read_ns", exchange.read_ns),
+                ("shuffle.write_records", exchange.write_records),
+                ("shuffle.write_bytes", exchange.write_bytes),
+                ("shuffle.write_ns", exchange.write_ns),
+                ("spill.bytes", exchange.spill_bytes),
+                ("spill.ns", exchange.spill_ns),
+            ]
+        });
+        let numbers = self.numbers.iter().copied().chain(exchanged.map(|(key, number)| (key, Some(number))));
+        let numbers = numbers.filter_map(|(key, number)| Some(KeyValue::new(key, i64::try_from(number?).ok()?)));
         let properties = job.properties.iter().map(|(key, value)| KeyValue::new(clipped(key), clipped(value)));
         // A property must not pass for one of our figures.
         let properties =
@@ -104,6 +117,7 @@ pub(super) fn of_job(header: &JobHeader, job: &JobRecord, tasks_left_out: u64) -
         duration_ns: job.duration_ns,
         error,
         numbers,
+        exchange: None,
     }
     .within(header)
 }
@@ -122,7 +136,7 @@ pub(super) fn of_stage(job: &JobHeader, stage: &StageRecord, tasks_left_out: u64
         ("stage.allocations", stage.heap.map(|heap| heap.allocations)),
         ("stage.allocated_bytes", stage.heap.map(|heap| heap.allocated_bytes)),
     ];
-    let (name, id) = (format!("stage {}", stage.id).into(), job.span.of_stage(stage.id));
+    let (name, id) = (format!("stage {}: {}", stage.id, stage.name).into(), job.span.of_stage(stage.id));
     Span {
         name,
         id,
@@ -131,6 +145,7 @@ pub(super) fn of_stage(job: &JobHeader, stage: &StageRecord, tasks_left_out: u64
         duration_ns: stage.duration_ns,
         error,
         numbers,
+        exchange: Some(&stage.exchange).filter(|&exchange| *exchange != Exchange::default()),
     }
     .within(job)
 }
@@ -156,6 +171,7 @@ pub(super) fn of_task(job: &JobHeader, stage: u64, task: &TaskRecord) -> SpanDat
         duration_ns: task.duration_ns,
         error: task.error.as_deref(),
         numbers,
+        exchange: task.exchange.as_deref(),
     }
     .within(job)
 }

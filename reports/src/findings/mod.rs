@@ -5,6 +5,7 @@ mod oversubscription;
 mod retries;
 mod serial;
 mod skew;
+mod spill;
 mod throttling;
 mod tiny_tasks;
 mod too_few_partitions;
@@ -34,6 +35,7 @@ const CHECKS: &[(Cause, Check)] = &[
     (Cause::TooFewPartitions, too_few_partitions::check),
     (Cause::SerialSection, serial::check),
     (Cause::Waiting, waiting::check),
+    (Cause::Spill, spill::check),
     (Cause::Retries, retries::check),
 ];
 
@@ -50,6 +52,7 @@ pub enum Cause {
     TooFewPartitions,
     SerialSection,
     Waiting,
+    Spill,
     Retries,
 }
 

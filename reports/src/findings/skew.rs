@@ -3,23 +3,43 @@
 use super::{Case, Outcome};
 use crate::stack::{Part, net_ns, typical_and_slowest};
 use crate::units;
+use taskscope_probes::records::{StageRecord, TaskRecord};
 
 pub(super) fn check(case: &Case<'_, '_>) -> Outcome {
     case.idle(Part::Skew, case.stack.idle_as_wall(Part::Skew) + case.stack.skew_extra_ns, |idle| {
-        let spreads = case.stages().filter_map(|stage| Some((stage.id, typical_and_slowest(stage)?)));
+        let spreads = case.stages().filter_map(|stage| Some((stage, typical_and_slowest(stage)?)));
         let Some((stage, (typical_ns, slowest))) = spreads.max_by_key(|(_, (typical_ns, task))| (net_ns(task) - typical_ns) as u64) else {
             let fix = "Cut the work into smaller pieces (a smaller block or chunk size), and start the largest first.";
             let named = straggler(case).unwrap_or_default();
             return (format!("{idle} while some workers ran on after the others had finished.{named}"), fix.to_owned());
         };
+        let (why, fix) = why_slow(stage, slowest);
+        let (took, typical) = (units::time(net_ns(slowest)), units::time(typical_ns));
         let evidence = format!(
-            "{idle} waiting for the slowest tasks. Partition {} of stage {stage} took {}, against {} for the median of the others.",
-            slowest.partition,
-            units::time(net_ns(slowest)),
-            units::time(typical_ns),
+            "{idle} waiting for the slowest tasks. Partition {} of stage {} took {took}, against {typical} for the median of the others. {why}",
+            slowest.partition, stage.id,
         );
-        (evidence, format!("Split the work of partition {}, or spread the costly items over all partitions.", slowest.partition))
+        (evidence, fix.to_owned())
     })
+}
+
+/// Tells a hot key from a large partition and from a slow task, with the fix for each.
+fn why_slow(stage: &StageRecord, slowest: &TaskRecord) -> (String, &'static str) {
+    let mean_of_others = stage.records.saturating_sub(slowest.records) as f64
+        / (stage.tasks_ok + stage.tasks_failed).saturating_sub(1).max(1) as f64;
+    let (records, hottest) =
+        (slowest.records as f64, slowest.exchange.as_ref().map_or(0.0, |exchange| exchange.hottest_key_records as f64));
+    let read =
+        format!("It read {} items, the others {} each", units::count(records), units::count(mean_of_others.round()));
+    if records < 1.25 * mean_of_others {
+        let fix = "Find what is costly in that partition, and spread those items over all partitions or split it.";
+        (format!("{read}: a slow task, not a large one."), fix)
+    } else if hottest >= 0.5 * (records - mean_of_others) {
+        let fix = "More partitions cannot split a key. Combine before the shuffle (`reduce_by_key`), salt the key, or broadcast the smaller side of a join.";
+        (format!("{read}, and one hot key has about {} of them.", units::count(hottest)), fix)
+    } else {
+        (format!("{read}."), "Even out the partitions with `repartition`, or use more of them.")
+    }
 }
 
 /// Names the thread that ran longest beside idle CPUs.

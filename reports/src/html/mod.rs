@@ -46,6 +46,7 @@ struct Job<'m, 'a> {
     charts_left_out: bool,
     /// The cell whose run it shows, and the table.
     stages: Option<(String, Table)>,
+    storage: Option<Table>,
     predictions: Option<Table>,
     cells: Table,
 }
@@ -96,6 +97,7 @@ fn job<'m, 'a>(analysis: &Analysis<'_>, group: &'m Group<'a>, charted: bool) -> 
         charts_left_out: !charted,
         trace: verdict::trace(analysis, group),
         stages: limit.and_then(|limit| Some((limit.cell.setting(), tables::stages(limit.typical_run()?)?))),
+        storage: limit.and_then(|limit| tables::storage(limit.typical_run()?)),
         predictions: limit.and_then(|_| tables::predictions(group)),
         cells: tables::cells(group, |_| true),
     }

@@ -9,7 +9,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use taskscope_probes::cpus::Cpus;
 
 pub(super) fn chart(group: &Group<'_>, limit: &Measured<'_>, cpus: &Cpus) -> Option<Chart> {
-    let baseline = group.baseline(limit.cell)?;
+    // A search may have run the best variant on no fewer cores than the best cell has.
+    let baselines = [limit].into_iter().chain(&group.cells[..1]).filter_map(|like| group.baseline(like.cell));
+    let baseline = baselines.min_by_key(|baseline| baseline.cell.cores)?;
     let (base_ns, base_cores) = (baseline.median_ns()?, baseline.cell.cores? as f64);
     let mut series = BTreeMap::<Cell, Vec<&Measured<'_>>>::new();
     for cell in group.cells.iter().filter(|cell| cell.wall.is_some()) {

@@ -20,6 +20,7 @@ pub enum Part {
     Useful,
     Grown,
     Allocator,
+    Spill,
     Retries,
     Scheduling,
     Throttling,
@@ -34,12 +35,13 @@ pub enum Part {
 
 impl Part {
     /// All, in the order they are drawn.
-    pub const ALL: [Self; 13] = {
+    pub const ALL: [Self; 14] = {
         use Part::*;
         [
             Useful,
             Grown,
             Allocator,
+            Spill,
             Retries,
             Scheduling,
             Throttling,
@@ -59,6 +61,7 @@ impl Part {
             Self::Useful => ("useful_ns", "useful work", 0x2f9e77),
             Self::Grown => ("grown_ns", "work that grew", 0xe8b22e),
             Self::Allocator => ("allocator_ns", "allocator", 0xe2682c),
+            Self::Spill => ("spill_ns", "spilling", 0xa9b83a),
             Self::Retries => ("retries_ns", "failed attempts", 0xc22f3e),
             Self::Scheduling => ("scheduling_ns", "scheduling", 0xd77fb4),
             Self::Throttling => ("throttling_ns", "throttling", 0x9c2f6f),
@@ -182,6 +185,9 @@ impl Stack {
             run.heap().map_or(0.0, |heap| heap.allocator_ns as f64).max(refault_ns),
         );
         parts.shift(Part::Useful, Part::Scheduling, dispatch_ns);
+        // The time of spilling is on the wall clock, so it includes its share of any queueing.
+        let spill_ns = run.stages().map(|stage| stage.exchange.spill_ns).sum::<u64>() as f64;
+        parts.shift(Part::Useful, Part::Spill, spill_ns * (cpu_ns / run_ns.max(1) as f64).min(1.0));
         Some(Self {
             parts,
             wall_ns,

@@ -118,7 +118,14 @@ impl<'a> Period<'a> {
             .unwrap_or_default();
         // Even tasks leave workers without one in the last wave, unless they outnumber the CPUs anyway.
         let last_wave = (tasks - 1.0) % self.workers + 1.0;
-        let wave_ns = tail_ns.min((fillable - last_wave).max(0.0) * typical_ns);
+        // Where small partitions were merged, the few tasks are the engine's doing, and must not hide a large one.
+        let merged = self
+            .stages
+            .iter()
+            .flat_map(|stage| &stage.tasks)
+            .any(|task| task.exchange.as_ref().is_some_and(|exchange| exchange.partitions_read > 1));
+        let is_uneven = merged && slowest_ns >= SKEWED * typical_ns;
+        let wave_ns = if is_uneven { 0.0 } else { tail_ns.min((fillable - last_wave).max(0.0) * typical_ns) };
         let excess_ns = if slowest_ns >= SKEWED * typical_ns { slowest_ns } else { 0.0 };
         let skew_ns = (tail_ns - wave_ns).min(excess_ns * (slots - 1.0).max(0.0));
         let failed_ns: u64 = self.stages.iter().map(|stage| stage.failed_ns).sum();

@@ -42,10 +42,11 @@ pub(crate) fn stages(run: &RunRecord) -> Option<Table> {
     stages.sort_by_key(|(_, stage)| std::cmp::Reverse(stage.duration_ns));
     let left_out = stages.split_off(stages.len().min(MOST_STAGES)).len();
     stages.sort_by_key(|(_, stage)| stage.id);
+    let exchanges = stages.iter().any(|(_, stage)| stage.exchange != Default::default());
     let rows = stages.into_iter().map(|(job, stage)| {
         let failed = (stage.tasks_failed > 0).then(|| format!(" ({} failed)", stage.tasks_failed));
         vec![
-            format!("{}: {}", stage.id, job.name),
+            format!("{}: {}", stage.id, if job.name.starts_with(&stage.name) { &job.name } else { &stage.name }),
             units::time(stage.duration_ns as f64),
             format!("{}{}", stage.tasks_ok, failed.unwrap_or_default()),
             units::count(stage.records as f64),
@@ -56,11 +57,38 @@ pub(crate) fn stages(run: &RunRecord) -> Option<Table> {
             counter(stage.latency.max_ns(), units::time),
             counter(stage.heap.map(|heap| heap.allocated_bytes), units::bytes),
         ]
+        .into_iter()
+        .chain(
+            [stage.exchange.read_bytes, stage.exchange.write_bytes, stage.exchange.spill_bytes]
+                .into_iter()
+                .filter(|_| exchanges)
+                .map(|bytes| units::bytes(bytes as f64)),
+        )
+        .collect()
     });
     let more = (left_out > 0).then(|| vec![format!("and {}", units::counted(left_out, "shorter stage"))]);
     let header =
         ["Stage", "Duration", "Tasks", "Input", "Task time", "CPU time", "Median", "p99", "Longest", "Allocated"];
+    let header = [&header[..], if exchanges { &["Shuffle read", "Shuffle write", "Spilled"] } else { &[] }].concat();
     Some(Table::new(&header, rows.chain(more))).filter(|table| !table.rows.is_empty())
+}
+
+/// The cached datasets when they were largest, as in Spark's UI.
+pub(crate) fn storage(run: &RunRecord) -> Option<Table> {
+    let snapshots =
+        run.engine.iter().flat_map(|engine| &engine.jobs).map(|job| &job.storage).filter(|caches| !caches.is_empty());
+    let fullest =
+        snapshots.max_by_key(|caches| caches.iter().map(|cache| cache.memory_bytes + cache.disk_bytes).sum::<u64>())?;
+    let rows = fullest.iter().map(|cache| {
+        let partitions = format!("{} of {}", cache.cached_partitions, cache.partitions);
+        vec![
+            cache.name.clone(),
+            partitions,
+            units::bytes(cache.memory_bytes as f64),
+            units::bytes(cache.disk_bytes as f64),
+        ]
+    });
+    Some(Table::new(&["Cached dataset", "Partitions", "In memory (estimated)", "On disk"], rows))
 }
 
 pub(crate) fn machine(machine: &Machine) -> Table {

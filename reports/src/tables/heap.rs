@@ -10,8 +10,10 @@ const MOST_SITES: usize = 10;
 pub(crate) fn heap_sites(results: &Results) -> Option<(String, Table)> {
     let pass = results.heap.as_ref()?;
     let (cell, profile) = (&results.manifest.cells[pass.cell], &pass.profile);
+    // Far down the list is only the set-up of the run.
+    let least_cost = profile.sites.first().map_or(0, |site| site.cost() / 1000);
     let about = if profile.sampled { "~" } else { "" };
-    let rows = profile.sites.iter().take(MOST_SITES).map(|site| {
+    let rows = profile.sites.iter().take_while(|site| site.cost() >= least_cost).take(MOST_SITES).map(|site| {
         vec![
             site.function.clone().unwrap_or_else(|| "(the engine and the standard library)".to_owned()),
             site.place.as_ref().map(|(file, line)| format!("{file}:{line}")).unwrap_or_default(),

@@ -5,7 +5,7 @@ mod facts;
 mod heap;
 
 pub(crate) use cells::{cells, churn, oversubscription, predictions};
-pub(crate) use facts::{environment, machine, run, stages};
+pub(crate) use facts::{environment, machine, run, stages, storage};
 
 pub(crate) use heap::heap_sites;
 

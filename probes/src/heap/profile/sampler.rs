@@ -5,8 +5,8 @@
 //! every block and then thins out, so a small job is profiled exactly and a large one cheaply.
 
 use super::dhat_file::{DhatFile, Totals};
-use super::sites::BLOCK_COST;
 use crate::heap::meter::unobserved;
+use crate::records::HeapSite;
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU16, AtomicU64, Ordering::Relaxed};
@@ -15,6 +15,7 @@ use std::time::Instant;
 
 /// After this many samples, a thread doubles the mean cost between them.
 const SAMPLES_PER_RATE: u32 = 1000;
+const BLOCK_COST: u64 = HeapSite::BLOCK_COST;
 const MOST_DOUBLINGS: u32 = 14;
 const DEEPEST_STACK: usize = 128;
 const FILTER_BITS: u32 = 19;

@@ -5,8 +5,6 @@ use crate::records::{HeapSite, HeapSites};
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-/// What a block costs beyond its size, in bytes: the call takes about as long as filling this much.
-pub(super) const BLOCK_COST: u64 = 1024;
 const MOST_SITES: usize = 20;
 const FOLDED_CRATES: [&str; 9] =
     ["core", "alloc", "std", "hashbrown", "backtrace", "dhat", "__rustc", "taskscope_probes", "taskscope_engine"];
@@ -67,6 +65,17 @@ impl Frame {
         }
     }
 
+    /// Without the generic arguments that an inlined function's name ends with.
+    fn short_function(&self) -> Option<String> {
+        let name = self.function.as_deref()?;
+        Some(
+            name.split_once('<')
+                .filter(|(own, _)| !own.is_empty() && name.ends_with('>'))
+                .map_or(name, |(own, _)| own)
+                .to_owned(),
+        )
+    }
+
     /// The end of the path is enough to find the file, and does not name the user's home.
     fn short_place(&self) -> Option<(String, u32)> {
         let (file, line) = self.place.as_ref()?;
@@ -105,7 +114,7 @@ pub(super) fn of(file: &DhatFile, sampled: bool) -> HeapSites {
 
         let frame =
             frames.filter(|(owner, _)| *owner != Owner::Folded).min_by_key(|(owner, _)| *owner).map(|(_, frame)| frame);
-        let (function, place) = (frame.and_then(|frame| frame.function.clone()), frame.and_then(Frame::short_place));
+        let (function, place) = (frame.and_then(Frame::short_function), frame.and_then(Frame::short_place));
         let key = place.clone().ok_or(function.clone());
         let site = sites.entry(key).or_insert(HeapSite { function, place, ..Default::default() });
         site.blocks += point.blocks;
@@ -115,7 +124,7 @@ pub(super) fn of(file: &DhatFile, sampled: bool) -> HeapSites {
     }
     let mut sites: Vec<HeapSite> = sites.into_values().collect();
     let blocks = sites.iter().map(|site| site.blocks).sum();
-    sites.sort_by_key(|site| std::cmp::Reverse(site.blocks + site.bytes / BLOCK_COST));
+    sites.sort_by_key(|site| std::cmp::Reverse(site.cost()));
     sites.truncate(MOST_SITES);
     HeapSites { sampled, blocks, sites }
 }

@@ -1,0 +1,87 @@
+//! Summaries of numbers.
+
+use super::{Dataset, Plan};
+use crate::Result;
+use num_traits::AsPrimitive;
+use serde::{Deserialize, Serialize};
+
+/// Count, mean, spread and extremes, as Spark's `StatCounter`. What needs more numbers than it has is `None`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stats {
+    count: u64,
+    mean: f64,
+    /// The sum of squared distances from the mean, which does not cancel as a sum of squares does.
+    squares: f64,
+    extremes: Option<(f64, f64)>,
+}
+
+impl Stats {
+    /// Of `value`, `times` over.
+    pub fn of(value: f64, times: u64) -> Self {
+        if times == 0 {
+            Self::default()
+        } else {
+            Self { count: times, mean: value, squares: 0.0, extremes: Some((value, value)) }
+        }
+    }
+
+    /// Of the numbers of both.
+    #[must_use]
+    #[inline]
+    pub fn merge(self, other: Self) -> Self {
+        let (Some(ours), Some(theirs)) = (self.extremes, other.extremes) else {
+            return if self.count == 0 { other } else { self };
+        };
+        let (count, gap) = (self.count + other.count, other.mean - self.mean);
+        let share = other.count as f64 / count as f64;
+        let squares = self.squares + other.squares + gap * gap * share * self.count as f64;
+        Self {
+            count,
+            mean: self.mean + gap * share,
+            squares,
+            extremes: Some((ours.0.min(theirs.0), ours.1.max(theirs.1))),
+        }
+    }
+
+    /// How many numbers there are.
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// Their mean.
+    pub fn mean(&self) -> Option<f64> {
+        self.extremes.map(|_| self.mean)
+    }
+
+    /// The least.
+    pub fn min(&self) -> Option<f64> {
+        self.extremes.map(|(least, _)| least)
+    }
+
+    /// The greatest.
+    pub fn max(&self) -> Option<f64> {
+        self.extremes.map(|(_, greatest)| greatest)
+    }
+
+    /// The standard deviation of a whole population, as Spark's `stdev`.
+    pub fn stdev(&self) -> Option<f64> {
+        (self.count > 0).then(|| (self.squares / self.count as f64).sqrt())
+    }
+
+    /// The standard deviation estimated from a sample, as SQL's `stddev`.
+    pub fn sample_stdev(&self) -> Option<f64> {
+        (self.count > 1).then(|| (self.squares / (self.count - 1) as f64).sqrt())
+    }
+}
+
+impl<P: Plan<Item: AsPrimitive<f64>>> Dataset<P> {
+    /// Summarises the numbers in one pass.
+    #[track_caller]
+    pub fn stats(&self) -> Result<Stats> {
+        self.run(
+            "stats",
+            |numbers| numbers.map(|number| Stats::of(number.as_(), 1)).fold(Stats::default(), Stats::merge),
+            Stats::merge,
+        )
+    }
+}

@@ -1,0 +1,56 @@
+//! Divides `spark.driver.memory` between stored rows and the workers' own buffers.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use taskscope_probes::{Conf, ConfError, machine};
+
+/// Stored rows may take this share, as `spark.memory.fraction` has it by default.
+const STORAGE_SHARE: f64 = 0.6;
+const LEAST_BYTES: u64 = 1024;
+
+pub(crate) struct Budget {
+    storage_bytes: u64,
+    stored: AtomicU64,
+    /// What one worker may hold for the task in hand.
+    pub working_bytes: usize,
+    /// `None` is no limit.
+    pub max_result_bytes: Option<u64>,
+    pub local_dir: PathBuf,
+}
+
+/// Bytes that count against the budget until it is dropped.
+pub(crate) struct Reservation {
+    budget: Arc<Budget>,
+    pub bytes: u64,
+}
+
+impl Budget {
+    pub fn of(conf: &Conf, workers: usize) -> Result<Self, ConfError> {
+        let default = || machine::usable_memory_bytes().map_or(1 << 30, |bytes| bytes / 2);
+        let bytes = conf.get_bytes("spark.driver.memory", 1 << 20, LEAST_BYTES)?.unwrap_or_else(default) as f64;
+        // Spark takes a list of folders, one for each disk.
+        let local_dir = conf
+            .get("spark.local.dir")
+            .and_then(|folders| folders.split(',').map(str::trim).find(|folder| !folder.is_empty()));
+        Ok(Self {
+            storage_bytes: (bytes * STORAGE_SHARE) as u64,
+            stored: AtomicU64::new(0),
+            working_bytes: (bytes * (1.0 - STORAGE_SHARE)) as usize / workers,
+            max_result_bytes: Some(conf.get_bytes("spark.driver.maxResultSize", 1, 0)?.unwrap_or(1 << 30))
+                .filter(|&bytes| bytes > 0),
+            local_dir: local_dir.map_or_else(std::env::temp_dir, PathBuf::from),
+        })
+    }
+
+    pub fn reserve(self: &Arc<Self>, bytes: u64) -> Option<Reservation> {
+        let fits = |stored: u64| Some(stored + bytes).filter(|&total| total <= self.storage_bytes);
+        self.stored.fetch_update(Relaxed, Relaxed, fits).ok().map(|_| Reservation { budget: Arc::clone(self), bytes })
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.budget.stored.fetch_sub(self.bytes, Relaxed);
+    }
+}

@@ -1,0 +1,161 @@
+//! Joins group after group of buckets: one side goes into a table, and the other streams past it.
+
+use super::hash_of;
+use crate::memory::{Chunks, Data, Key, Store};
+use hashbrown::HashTable;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// Bounds a batch where a key has many rows on both sides.
+const BATCH_ROWS: usize = 4096;
+const END: u32 = u32::MAX;
+
+/// Which sides keep their rows that have no partner.
+#[derive(Clone, Copy)]
+pub(crate) struct Unmatched {
+    pub built: bool,
+    pub streamed: bool,
+}
+
+struct Entry<K, B> {
+    key: K,
+    value: B,
+    /// The key's next value in `more`.
+    next: u32,
+    matched: bool,
+}
+
+/// Yields batches of what `emit` makes of a key and its values.
+pub(crate) struct HashJoin<K, B, S, E> {
+    built: Arc<Store<(K, B)>>,
+    streamed: Arc<Store<(K, S)>>,
+    groups: std::vec::IntoIter<Range<usize>>,
+    keep: Unmatched,
+    emit: E,
+    table: HashTable<Entry<K, B>>,
+    more: Vec<(B, u32)>,
+    stream: Option<Chunks<(K, S)>>,
+    chunk: Vec<(K, S)>,
+    /// Streamed rows that have met their key's first value, and the next one that each is to meet.
+    unfinished: Vec<(K, S, u32)>,
+}
+
+impl<K: Key, B: Data, S: Data, O, E: Fn(K, Option<B>, Option<S>) -> O> HashJoin<K, B, S, E> {
+    pub fn new(
+        built: Arc<Store<(K, B)>>,
+        streamed: Arc<Store<(K, S)>>,
+        buckets: Range<usize>,
+        keep: Unmatched,
+        emit: E,
+    ) -> Self {
+        let groups = super::groups(buckets, |group| built.bytes(group));
+        Self {
+            built,
+            streamed,
+            groups,
+            keep,
+            emit,
+            table: HashTable::new(),
+            more: Vec::new(),
+            stream: None,
+            chunk: Vec::new(),
+            unfinished: Vec::new(),
+        }
+    }
+
+    fn build(&mut self, group: Range<usize>) {
+        self.table.clear();
+        self.more.clear();
+        // Spare room makes most lookups end at their first slot. A hot key's rows need none.
+        self.table.reserve((2 * self.built.rows(&group) as usize).min(1 << 15), |entry| hash_of(&entry.key));
+        self.built.chunks(group.clone()).for_each_row(|(key, value)| {
+            let hash = hash_of(&key);
+            match self.table.find_mut(hash, |entry| entry.key == key) {
+                Some(entry) => {
+                    let place = u32::try_from(self.more.len())
+                        .ok()
+                        .filter(|&place| place != END)
+                        .expect("a bucket holds under 2^32 rows");
+                    self.more.push((value, std::mem::replace(&mut entry.next, place)));
+                }
+                None => {
+                    _ = self.table.insert_unique(hash, Entry { key, value, next: END, matched: false }, |entry| {
+                        hash_of(&entry.key)
+                    })
+                }
+            }
+        });
+        self.stream = Some(self.streamed.chunks(group));
+    }
+
+    fn probe(&mut self) -> Vec<O> {
+        let Self { table, chunk, unfinished, keep, emit, .. } = self;
+        let mut batch = Vec::with_capacity(chunk.len());
+        for (key, streamed) in chunk.drain(..) {
+            match table.find_mut(hash_of(&key), |entry| entry.key == key) {
+                Some(entry) => {
+                    if keep.built {
+                        entry.matched = true;
+                    }
+                    if entry.next != END {
+                        unfinished.push((key.clone(), streamed.clone(), entry.next));
+                    }
+                    batch.push(emit(key, Some(entry.value.clone()), Some(streamed)));
+                }
+                None if keep.streamed => batch.push(emit(key, None, Some(streamed))),
+                None => {}
+            }
+        }
+        batch
+    }
+
+    fn go_on(&mut self) -> Vec<O> {
+        let mut batch = Vec::with_capacity(BATCH_ROWS);
+        while let Some((key, streamed, next)) = self.unfinished.last_mut().filter(|_| batch.len() < BATCH_ROWS) {
+            let (value, after) = &self.more[*next as usize];
+            batch.push((self.emit)(key.clone(), Some(value.clone()), Some(streamed.clone())));
+            *next = *after;
+            if *after == END {
+                self.unfinished.pop();
+            }
+        }
+        batch
+    }
+
+    fn unmatched(&mut self) -> Vec<O> {
+        let mut batch = Vec::new();
+        for Entry { key, value, mut next, .. } in self.table.drain().filter(|entry| !entry.matched) {
+            while let Some((value, after)) = self.more.get(next as usize) {
+                batch.push((self.emit)(key.clone(), Some(value.clone()), None));
+                next = *after;
+            }
+            batch.push((self.emit)(key, Some(value), None));
+        }
+        batch
+    }
+}
+
+impl<K: Key, B: Data, S: Data, O, E: Fn(K, Option<B>, Option<S>) -> O> Iterator for HashJoin<K, B, S, E> {
+    type Item = Vec<O>;
+
+    fn next(&mut self) -> Option<Vec<O>> {
+        loop {
+            if !self.unfinished.is_empty() {
+                crate::task::stop_if_cancelled();
+                return Some(self.go_on());
+            }
+            let Some(stream) = &mut self.stream else {
+                let group = self.groups.next()?;
+                self.build(group);
+                continue;
+            };
+            if stream.read_into(&mut self.chunk) {
+                return Some(self.probe());
+            }
+            self.stream = None;
+            if self.keep.built {
+                return Some(self.unmatched());
+            }
+        }
+    }
+}
