@@ -8,7 +8,7 @@
 
 use crate::session::Session;
 use anyhow::Result;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 use taskscope_probes::records::Status;
 use taskscope_reports::results::{Cell, Tuning};
@@ -26,6 +26,8 @@ struct Search<'s, 'a> {
     members: Vec<usize>,
     /// Empty for a cell that failed or was cut off.
     times: BTreeMap<usize, Vec<f64>>,
+    /// These stay out, even if a later run of them succeeds.
+    failed: BTreeSet<usize>,
     least_real: Option<Duration>,
     cut_short: usize,
 }
@@ -39,16 +41,26 @@ pub(crate) fn run(
 ) -> Result<Option<Tuning>> {
     let members =
         (0..session.cells.len()).filter(|&cell| session.cells[cell].same_job(&session.cells[start])).collect();
-    let mut search = Search { session, members, times: BTreeMap::new(), least_real: None, cut_short: 0 };
+    let mut search =
+        Search { session, members, times: BTreeMap::new(), failed: BTreeSet::new(), least_real: None, cut_short: 0 };
+    // A workload's reference answer is that of its simplest cell, as in a sweep.
+    let simplest = search
+        .members
+        .iter()
+        .copied()
+        .min_by_key(|&cell| (search.session.cells[cell].cores, search.session.cells[cell].partitions));
+    if let Some(simplest) = simplest.filter(|_| search.session.folder.results().manifest.command.is_empty()) {
+        search.measure(simplest, None)?;
+    }
     search.descend(start)?;
-    let Some(mut winner) = search.race()? else { return Ok(None) };
-    let mut tuning = Tuning {
-        winner,
-        start,
-        pairs: search.confirm(start, winner, pairs)?,
-        paste: String::new(),
-        cut_short: search.cut_short,
+    let (mut winner, pairs) = loop {
+        let Some(winner) = search.race()? else { return Ok(None) };
+        let pairs = search.confirm(start, winner, pairs)?;
+        if search.time(winner).is_finite() {
+            break (winner, pairs);
+        }
     };
+    let mut tuning = Tuning { winner, start, pairs, paste: String::new(), cut_short: search.cut_short };
     // The pairs are better evidence than the search.
     let fewer_threads = search.session.cells[start].cores < search.session.cells[winner].cores;
     if !tuning.pairs.is_empty()
@@ -61,7 +73,7 @@ pub(crate) fn run(
 
 impl Search<'_, '_> {
     fn sample(&self, cell: usize) -> Option<Sample> {
-        Sample::new(self.times.get(&cell)?.iter().copied())
+        Sample::new(self.times.get(&cell).filter(|_| !self.failed.contains(&cell))?.iter().copied())
     }
 
     fn time(&self, cell: usize) -> f64 {
@@ -79,6 +91,9 @@ impl Search<'_, '_> {
         match wall_ns {
             Some(ns) => times.push(ns as f64),
             None => times.clear(),
+        }
+        if wall_ns.is_none() && cut_off.is_none() {
+            self.failed.insert(cell);
         }
         Ok(wall_ns)
     }
@@ -230,6 +245,19 @@ mod tests {
         let (_, _, winner, tuning) = tune(|cores, partitions| 1.0 / cores.min(partitions).min(4.0), 0.0, 1);
         assert_eq!((winner.cores, tuning.gain(), tuning.pairs.len()), (Some(4), Some(4.0), 5));
         assert_eq!(tuning.paste, winner.setting());
+    }
+
+    #[test]
+    fn a_winner_that_goes_wrong_in_the_pairs_is_not_recommended() {
+        let (path, cells, mut runs_on_two) = (tempfile::tempdir().unwrap(), invented::grid(&[1, 2], &[2]), 0);
+        let mut measurer = Invented(|cell: &Cell| {
+            runs_on_two += i64::from(cell.cores == Some(2));
+            Ok(if cell.cores == Some(2) { (100, runs_on_two / 3) } else { (200, 0) })
+        });
+        let mut folder = invented::folder(path.path(), &cells, 2.0);
+        let tuning =
+            run(&mut Session::new(&cells, &mut folder, &[], &mut measurer), 0, 5, Cell::setting).unwrap().unwrap();
+        assert_eq!((tuning.winner, tuning.pairs.len()), (0, 0));
     }
 
     proptest! {

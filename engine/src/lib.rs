@@ -25,19 +25,26 @@
 //! | `RDD[T]` | [`Dataset`]`<impl `[`Plan`]`<Item = T>>` |
 //! | `sc.range`, `sc.parallelize` | [`Context::range`], [`Context::range_step`], [`Context::parallelize`] |
 //! | `mapPartitionsWithIndex` | [`Dataset::map_partitions_with_index`], and so on in snake case |
+//! | `sc.textFile`, `spark.read.csv` | [`Context::text_file`], [`Context::csv`] |
+//! | `reduceByKey(f)`, `reduceByKey(f, 8)` | [`reduce_by_key(f, None)`](Dataset::reduce_by_key), `reduce_by_key(f, 8)` |
+//! | `toDebugString` | [`Dataset::lineage`] |
 //! | `TaskContext.get` | [`TaskContext::current`] |
 //! | An exception in a task | A panic: the task is retried, then the action returns [`Error::TaskFailed`] |
 //!
 //! Closures are ordinary ones and may borrow. Narrow steps fuse into one loop per partition.
 //! Results are combined in partition order, so a function given to `reduce`, `fold` or `aggregate`
-//! must be associative but need not be commutative.
+//! must be associative but need not be commutative. Rows that are shuffled or cached are [`Data`].
 //!
 //! # Settings
 //!
 //! | Key | Default | Meaning |
 //! |---|---|---|
 //! | `spark.master` | `local[*]` | `local`, `local[N]` or `local[N,F]`: `N` workers (`*` is the usable CPUs, rounded up) and `F` attempts at each task |
-//! | `spark.default.parallelism` | the workers | What [`Context::default_parallelism`] returns |
+//! | `spark.default.parallelism` | the workers | What [`Context::default_parallelism`] returns; if set, the default for shuffles |
+//! | `spark.driver.memory` | half the usable memory | The budget past which shuffles and caches spill |
+//! | `spark.local.dir` | the temporary folder | Where they spill to |
+//! | `spark.driver.maxResultSize` | `1g` | The most that `collect` may return; 0 is no limit |
+//! | `spark.sql.adaptive.enabled` | `true` | Whether small shuffle partitions are merged where no count was given |
 //! | `spark.ui.retainedTasks` | 8000 | Records kept for each stage: of successful attempts, and as many again of failed ones |
 //! | `spark.ui.retainedJobs` | 1000 | Job records kept |
 //!

@@ -129,6 +129,14 @@ pub(crate) fn finish(succeeded: bool) -> (u64, Option<Box<Extras>>) {
     (RECORDS.take(), extras)
 }
 
+/// Counts what a combining function added to accumulators. It runs between tasks, and once.
+#[inline]
+pub(crate) fn settle_combining() {
+    if HAS_EXTRAS.get() {
+        finish(true);
+    }
+}
+
 /// Ends the calling task and its job with an error that no retry would cure. No panic message is printed.
 #[cold]
 pub(crate) fn fail_job(error: Error) -> ! {

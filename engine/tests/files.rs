@@ -123,3 +123,27 @@ proptest! {
         prop_assert_eq!(context.csv(folder.path().join("out"), splits).rows::<Order>().collect()?, orders);
     }
 }
+
+#[test]
+fn other_separators_within_values_make_no_columns() {
+    let cases: [(&str, &[&str]); 4] = [
+        ("note\na;b\n", &["a;b"]),
+        ("note\n\"\"\na\n", &["", "a"]),
+        ("id,code\n1,\"a;b\nc;d\ne;f\"\n", &["1"]),
+        ("name,\nann,\nbob,\n", &["ann", "bob"]),
+    ];
+    for (text, first_fields) in cases {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        assert_eq!(
+            Context::local(1)
+                .unwrap()
+                .csv(&file, 1)
+                .records(|record, firsts| firsts.push(record[0].to_owned()))
+                .collect()
+                .unwrap(),
+            first_fields,
+            "{text:?}"
+        );
+    }
+}

@@ -15,8 +15,7 @@ fn with(settings: &[(&str, &str)]) -> Context {
 #[test]
 fn a_cache_is_computed_once_by_concurrent_jobs_and_spills_past_the_budget() {
     let (context, calls) = (with(&[("spark.driver.memory", "100k")]), AtomicU64::new(0));
-    let cached =
-        context.range(0..50_000_u64, 8).map(|n| calls.fetch_add(1, Relaxed).min(0) + n).renamed("numbers").cache();
+    let cached = context.range(0..50_000_u64, 8).map(|n| (calls.fetch_add(1, Relaxed), n).1).renamed("numbers").cache();
     thread::scope(|scope| {
         (0..4).for_each(|_| _ = scope.spawn(|| assert_eq!(cached.reduce(|a, b| a + b), Ok(1_249_975_000))))
     });
@@ -39,6 +38,16 @@ fn an_accumulator_counts_a_retried_task_once_also_behind_a_cache() {
     assert_eq!(
         (result, before.value(), after.value(), context.last_job().unwrap().stages[0].tasks_failed),
         (Ok(()), 100, 100, 4)
+    );
+}
+
+#[test]
+fn what_is_added_while_combining_counts_in_its_own_job() {
+    let context = with(&[]);
+    let combined = context.accumulator(0);
+    assert_eq!(
+        (context.range(0..500, 500).reduce(|a, b| (combined.add(1), a + b).1), combined.value()),
+        (Ok(124_750), 499)
     );
 }
 

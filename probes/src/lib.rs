@@ -26,9 +26,10 @@ pub fn unix_nanos() -> u64 {
     nanos(std::time::UNIX_EPOCH.elapsed().unwrap_or_default())
 }
 
-/// Creates a file for output. One that already holds something is refused.
+/// Creates a file for output, and its folder. One that already holds something is refused.
 pub fn create_output(path: &std::path::Path) -> std::io::Result<std::fs::File> {
-    let file = std::fs::OpenOptions::new().append(true).create(true).open(path);
+    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    let file = folder.and_then(|()| std::fs::OpenOptions::new().append(true).create(true).open(path));
     let checked = file.and_then(|file| match file.metadata()?.len() {
         0 => Ok(file),
         _ => Err(std::io::Error::new(std::io::ErrorKind::AlreadyExists, "it already exists; give a new path")),

@@ -103,7 +103,7 @@ def with_polars(workload: str, rows: int, params: dict[str, str]) -> Job:
         return lambda: one_row(counts.select(words=pl.col("len").cast(pl.Int64).sum(), distinct=pl.len()))
     if workload == "csv-profile":
         table = pl.scan_csv(params["input"])
-        figures = {}
+        figures: dict[tuple[str, str], pl.Expr] = {}
         for name, kind in table.collect_schema().items():
             c = pl.col(name)
             numbers = {"negative": (c < 0).sum(), "min": c.min(), "max": c.max(), "mean": c.mean(), "stddev": c.std()}

@@ -26,7 +26,10 @@ def words(draw: random.Random, lines: int) -> Iterator[str]:
 
 def orders(draw: random.Random, rows: int) -> Iterator[str]:
     """A unique id, 200,000 users, amounts of which some are negative or missing, and 50 shops."""
-    amounts = ("" if draw.random() < 0.01 else f"{draw.gauss(500, 300):.2f}" for _ in range(min(rows, MOST_DRAWN)))
+    amounts = (
+        "" if draw.random() < 0.01 else f"{round(draw.gauss(50_000, 30_000)) / 100:.2f}"
+        for _ in range(min(rows, MOST_DRAWN))
+    )
     drawn = [f"user{draw.randrange(200_000)},{amount},shop{draw.randrange(50)}\n" for amount in amounts]
     yield "id,customer,amount,shop\n"
     yield from (f"{row},{rest}" for row, rest in zip(range(rows), itertools.cycle(drawn)))

@@ -35,13 +35,15 @@ impl Tune {
         let (request, out) = (self.request.over_its_file()?, unused_folder(self.out)?);
         let Planned { mut cells, mut manifest, mut runner } = Planned::new(app, &request)?;
         let starts = add_starts(&self.start, &mut cells, &mut manifest)?;
-        let cpus = manifest.machine.cpus.clone();
+        let (cpus, max_failures) = (manifest.machine.cpus.clone(), runner.max_failures);
         let afterwards = self.closer_look.prepare(&manifest, &mut runner)?;
         let mut folder = Folder::create(&out, Manifest { repeat: None, ..manifest })?;
         let mut session = Session::new(&cells, &mut folder, &app.workloads, &mut runner);
         session.show_progress(None);
         let outcome = starts.into_iter().try_for_each(|start| {
-            let tuning = tune::run(&mut session, start, request.repeats(), |cell| paste(app, &request, &cpus, cell))?;
+            let tuning = tune::run(&mut session, start, request.repeats(), |cell| {
+                paste(app, &request, &cpus, max_failures, cell)
+            })?;
             Ok(tuning.into_iter().try_for_each(|tuning| session.folder.add(Entry::Tuning(tuning)))?)
         });
         drop(session);
@@ -90,7 +92,7 @@ fn add_starts(start: &[Setting], cells: &mut Vec<Cell>, manifest: &mut Manifest)
 }
 
 /// The line that runs `cell`.
-fn paste(app: &App, request: &Request, cpus: &Cpus, cell: &Cell) -> String {
+fn paste(app: &App, request: &Request, cpus: &Cpus, max_failures: u32, cell: &Cell) -> String {
     let mut words: Vec<String> =
         request.env.iter().map(|(name, value)| format!("{name}={}", template::filled(value, cell))).collect();
     if let Some(cores) = cell.cores.filter(|_| request.pin) {
@@ -110,7 +112,7 @@ fn paste(app: &App, request: &Request, cpus: &Cpus, cell: &Cell) -> String {
             .iter()
             .filter(|(key, _)| key != "spark.master")
             .map(|(key, value)| ("--conf", format!("{key}={value}")));
-        let flags = [("--master", format!("local[{}]", cell.cores.unwrap_or(1)))]
+        let flags = [("--master", crate::runner::master(cell, max_failures))]
             .into_iter()
             .chain(counts)
             .chain(params)

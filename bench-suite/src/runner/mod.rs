@@ -61,12 +61,18 @@ pub(crate) fn serve(workloads: &[Workload]) -> Option<ExitCode> {
     }))
 }
 
+/// The `spark.master` that runs `cell`.
+pub(crate) fn master(cell: &Cell, max_failures: u32) -> String {
+    let failures = if max_failures == 1 { String::new() } else { format!(",{max_failures}") };
+    format!("local[{}{failures}]", cell.cores.unwrap_or(1))
+}
+
 pub(crate) struct Runner {
     request: Request,
     cpus: Vec<usize>,
     executable: PathBuf,
     secrets: Secrets,
-    max_failures: u32,
+    pub max_failures: u32,
     interrupted: Arc<AtomicBool>,
     warmed_up: HashSet<String>,
     discard_stdout: bool,
@@ -172,8 +178,7 @@ impl Runner {
         heap_profile: Option<(PathBuf, bool)>,
     ) -> Result<(RunRecord, Option<HeapSites>)> {
         let mut conf: BTreeMap<String, String> = self.request.conf.iter().cloned().collect();
-        let failures = if self.max_failures == 1 { String::new() } else { format!(",{}", self.max_failures) };
-        conf.insert("spark.master".to_owned(), format!("local[{}{failures}]", cell.cores.unwrap_or(1)));
+        conf.insert("spark.master".to_owned(), master(cell, self.max_failures));
         let temporary =
             || tempfile::NamedTempFile::with_prefix("taskscope-").context("cannot make a temporary file; check TMPDIR");
         let (reply_file, spans) = (temporary()?, self.spans.filter(|_| heap_profile.is_none()));

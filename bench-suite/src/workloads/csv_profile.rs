@@ -22,8 +22,8 @@ struct Column {
 }
 
 impl Column {
-    fn add(&mut self, value: &Text, times: u64) {
-        if value.as_bytes().is_empty() {
+    fn add(&mut self, value: &str, times: u64) {
+        if value.is_empty() {
             return self.empty += times;
         }
         self.distinct += 1;
@@ -37,7 +37,7 @@ impl Column {
             let could_be_thousands =
                 fraction.len() == 3 && (1..1000).contains(&whole.parse::<i64>().unwrap_or(0).abs());
             self.with_comma = Some((
-                value.clone(),
+                value.into(),
                 !could_be_thousands || self.with_comma.as_ref().is_some_and(|(_, certain)| *certain),
             ));
             Some(number)
@@ -94,15 +94,22 @@ pub(super) fn workload() -> Workload {
             HashSet::<&String>::from_iter(&names).len() == names.len(),
             "two columns have the same name; rename one"
         );
-        let fields = csv
-            .records(|record| Vec::from_iter(record.iter().map(Text::from)))
-            .flat_map(|fields| fields.into_iter().enumerate());
+        // A field's key is a letter for its column, then its text: half the size of a pair.
+        let letters: Vec<String> = ('\0'..='\u{d7ff}').take(names.len()).map(String::from).collect();
+        ensure!(letters.len() == names.len(), "it has more than the limit of {} columns", letters.len());
+        let fields = csv.records(|record, fields| {
+            for (column, letter) in letters.iter().enumerate() {
+                fields.push(Text::concat(letter, &record[column]));
+            }
+        });
         // Each different value is then looked at once.
         let counts = fields.map(|field| (field, 1_u64)).reduce_by_key(|a, b| a + b, None);
         let (rows, columns) = counts.aggregate(
             (0, vec![Column::default(); names.len()]),
-            |(rows, mut columns), ((column, value), times)| {
-                columns[column].add(&value, times);
+            |(rows, mut columns), (field, times)| {
+                let mut letters = field.chars();
+                let column = letters.next().map_or(0, |letter| letter as usize);
+                columns[column].add(letters.as_str(), times);
                 (rows + if column == 0 { times } else { 0 }, columns)
             },
             |(rows, mut columns), (more_rows, more)| {

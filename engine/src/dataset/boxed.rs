@@ -46,7 +46,7 @@ impl<'a, T> Plan for Boxed<'a, T> {
 
 impl<T, P: Plan<Item = Vec<T>>> Dataset<P> {
     /// The items of these batches.
-    pub(super) fn unbatched<'a>(self) -> Dataset<Boxed<'a, T>>
+    pub(crate) fn unbatched<'a>(self) -> Dataset<Boxed<'a, T>>
     where
         P: 'a,
     {

@@ -1,11 +1,11 @@
 //! CSV files, with line breaks in quotes, split across partitions.
 
-use super::dialect::{self, Dialect};
+use super::dialect::{self, Dialect, Top};
 use super::input::{self, InputFile, Split};
 use super::quotes::{Quotes, Scanned};
 use crate::dataset::Lineage;
 use crate::scheduler::{Job, concatenate};
-use crate::{Context, Dataset, Plan, Result, TaskContext, task};
+use crate::{Boxed, Context, Dataset, Result, TaskContext, task};
 use csv::StringRecord;
 use serde::de::{self, DeserializeOwned};
 use std::io::Read;
@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 const BUFFER_BYTES: usize = 1 << 16;
+const BATCH_BYTES: u64 = 1 << 13;
 const UNCLOSED: &str = "a quote is never closed; close it, or double it if it is part of the text";
 
 /// CSV files to read, from [`Context::csv`].
@@ -26,7 +27,7 @@ pub struct Csv {
     path: PathBuf,
     min_partitions: usize,
     separator: Option<u8>,
-    has_header: bool,
+    top: Top,
 }
 
 /// One record's fields.
@@ -41,7 +42,13 @@ struct Source {
 impl Context {
     /// The CSV in a file, a folder or a glob, as for [`Context::text_file`].
     pub fn csv(&self, path: impl AsRef<Path>, min_partitions: usize) -> Csv {
-        Csv { context: self.clone(), path: path.as_ref().to_owned(), min_partitions, separator: None, has_header: true }
+        Csv {
+            context: self.clone(),
+            path: path.as_ref().to_owned(),
+            min_partitions,
+            separator: None,
+            top: Top::TitlesAndHeader,
+        }
     }
 }
 
@@ -53,7 +60,12 @@ impl Csv {
 
     /// Takes the first row as a record.
     pub fn without_header(self) -> Self {
-        Self { has_header: false, ..self }
+        Self { top: Top::Records, ..self }
+    }
+
+    /// Takes the first row as the header, even if only its first cell is filled, as a title's is.
+    pub fn without_titles(self) -> Self {
+        Self { top: Top::Header, ..self }
     }
 
     /// The names of the columns, from the first file that has a header.
@@ -66,7 +78,7 @@ impl Csv {
     /// Each record as a `T`. A struct's fields are found by the header, in any order and letter case.
     ///
     /// A record that does not fit ends the job with [`Error::BadRecord`](crate::Error::BadRecord).
-    pub fn rows<T: DeserializeOwned>(&self) -> Dataset<impl Plan<Item = T> + use<T>> {
+    pub fn rows<'a, T: DeserializeOwned + 'a>(&self) -> Dataset<Boxed<'a, T>> {
         self.read(self.source(), |dialect| {
             let (fields, header) = (field_names::<T>(), &dialect.header);
             let own_name = |name| {
@@ -75,23 +87,25 @@ impl Csv {
                 })
             };
             let names: StringRecord = header.iter().map(|name| own_name(name).unwrap_or(name)).collect();
-            move |record: &Record| {
-                record
-                    .deserialize((!names.is_empty()).then_some(&names))
-                    .map_err(|reason| explain(&reason, record, &names))
+            move |record: &Record, rows: &mut Vec<T>| {
+                let row = record.deserialize((!names.is_empty()).then_some(&names));
+                row.map(|row| rows.push(row)).map_err(|reason| explain(&reason, record, &names))
             }
         })
     }
 
-    /// What `read` makes of each record, whose fields are not copied. All files must have the same header.
-    pub fn records<U, F>(&self, read: F) -> Dataset<impl Plan<Item = U> + use<U, F>>
+    /// The items that `read` pushes for each record, whose fields are not copied. All files must have the same header.
+    pub fn records<'a, U: 'a, F>(&self, read: F) -> Dataset<Boxed<'a, U>>
     where
-        F: Fn(&Record) -> U + Send + Sync,
+        F: Fn(&Record, &mut Vec<U>) + Send + Sync + 'a,
     {
         let read = Arc::new(read);
         self.read(self.source().and_then(Source::with_one_header), move |_| {
             let read = Arc::clone(&read);
-            move |record: &Record| Ok(read(record))
+            move |record: &Record, items: &mut Vec<U>| {
+                read(record, items);
+                Ok(())
+            }
         })
     }
 
@@ -100,17 +114,17 @@ impl Csv {
         for split in input::splits(&self.path, self.min_partitions)? {
             let dialect = match splits.last() {
                 Some((_, dialect)) if !split.is_first() => Arc::clone(dialect),
-                _ => Arc::new(Dialect::of(&split.file, self.separator, self.has_header)?),
+                _ => Arc::new(Dialect::of(&split.file, self.separator, self.top)?),
             };
             splits.push((split, dialect));
         }
         Ok(Source { splits, records: OnceLock::new() })
     }
 
-    fn read<U, M, C>(&self, source: Result<Source>, converter: M) -> Dataset<impl Plan<Item = U> + use<U, M, C>>
+    fn read<'a, U: 'a, M, C>(&self, source: Result<Source>, converter: M) -> Dataset<Boxed<'a, U>>
     where
-        M: Fn(&Dialect) -> C + Send + Sync,
-        C: Fn(&Record) -> Result<U, String>,
+        M: Fn(&Dialect) -> C + Send + Sync + 'a,
+        C: Fn(&Record, &mut Vec<U>) -> Result<(), String> + 'a,
     {
         let partitions = source.as_ref().map(|source| source.splits.len()).map_err(Clone::clone);
         let source = source.unwrap_or(Source { splits: Vec::new(), records: OnceLock::new() });
@@ -118,6 +132,7 @@ impl Csv {
         Dataset::new(&self.context, lineage, partitions, source, Source::prepare, move |source, task| {
             source.records_of(task, converter(&source.splits[task.partition].1))
         })
+        .unbatched()
     }
 }
 
@@ -181,11 +196,11 @@ impl Source {
         Ok(backwards.collect::<Vec<_>>().into_iter().rev().collect())
     }
 
-    fn records_of<U, C: Fn(&Record) -> Result<U, String>>(
+    fn records_of<U, C: Fn(&Record, &mut Vec<U>) -> Result<(), String>>(
         &self,
         task: TaskContext,
         convert: C,
-    ) -> impl Iterator<Item = U> + use<U, C> {
+    ) -> impl Iterator<Item = Vec<U>> + use<U, C> {
         let (split, dialect) = &self.splits[task.partition];
         let bytes = self.records.get().expect("a plan is prepared before it is computed")[task.partition].clone();
         let (file, start, columns): (Arc<InputFile>, _, _) =
@@ -199,7 +214,8 @@ impl Source {
             dialect::parser(dialect.separator).buffer_capacity(BUFFER_BYTES).from_reader(b"\n".chain(text));
         let mut record = Record::new();
         std::iter::from_fn(move || {
-            loop {
+            let (mut batch, full_at) = (Vec::new(), reader.position().byte() + BATCH_BYTES);
+            while reader.position().byte() < full_at {
                 let offset = start.saturating_add(reader.position().byte().saturating_sub(1));
                 let outcome = reader.read_record(&mut record);
                 let scanned = reader.get_mut().get_mut().1;
@@ -210,18 +226,18 @@ impl Source {
                     task::fail_job(file.error_at(opened_at, UNCLOSED));
                 }
                 let problem = match outcome {
-                    Ok(false) => return None,
-                    Ok(true) if dialect::is_blank(record.as_byte_record()) => continue,
+                    Ok(false) => return Some(batch).filter(|batch| !batch.is_empty()),
+                    Ok(true) if columns != 1 && dialect::is_blank(record.as_byte_record()) => continue,
                     Ok(true) if columns > 0 && record.len() != columns => {
                         format!(
                             "it has {} fields where the header has {columns}; check its separators and quotes",
                             record.len()
                         )
                     }
-                    Ok(true) => match convert(&record) {
-                        Ok(row) => {
+                    Ok(true) => match convert(&record, &mut batch) {
+                        Ok(()) => {
                             task::add_records(1);
-                            return Some(row);
+                            continue;
                         }
                         Err(problem) => problem,
                     },
@@ -230,6 +246,7 @@ impl Source {
                 };
                 task::fail_job(file.error_at(offset, problem));
             }
+            Some(batch)
         })
     }
 }

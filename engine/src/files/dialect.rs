@@ -40,14 +40,26 @@ fn records_in(head: &[u8], separator: u8) -> Vec<(ByteRecord, u64)> {
     std::iter::from_fn(next).filter(|(record, _)| !is_blank(record)).take(RECORDS_LOOKED_AT).collect()
 }
 
-/// How many of `records` have the most usual number of fields, and that number.
-fn usual_width(records: &[(ByteRecord, u64)]) -> (usize, usize) {
+/// How much `records` look like a table, if at all: the percentage with the most usual width, and that width.
+fn fit(records: &[(ByteRecord, u64)]) -> Option<(usize, usize)> {
     let widths = || records.iter().map(|(record, _)| record.len());
-    widths().map(|width| (widths().filter(|&other| other == width).count(), width)).max().unwrap_or_default()
+    let (count, width) = widths().map(|width| (widths().filter(|&other| other == width).count(), width)).max()?;
+    // Below a line that is not split, a few that are may be values of a single column.
+    let unsplit = widths().take_while(|&width| width == 1).count();
+    let is_table = unsplit == 0 || (count >= 2 && 5 * count >= 4 * (records.len() - unsplit));
+    (width > 1 && is_table).then(|| (100 * count / records.len(), width))
+}
+
+/// What a file begins with.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Top {
+    TitlesAndHeader,
+    Header,
+    Records,
 }
 
 impl Dialect {
-    pub fn of(file: &InputFile, given_separator: Option<u8>, has_header: bool) -> Result<Self> {
+    pub fn of(file: &InputFile, given_separator: Option<u8>, top: Top) -> Result<Self> {
         let mut head = Vec::new();
         for bytes in [HEAD_BYTES / 128, HEAD_BYTES] {
             head.clear();
@@ -72,16 +84,18 @@ impl Dialect {
             .rev()
             .filter(|&&separator| head.contains(&separator))
             .map(|&separator| (separator, records_in(head, separator)));
-        // The right separator gives rows of one width. Among equals, the earlier in the list wins.
-        let best =
-            readings.filter(|(_, records)| usual_width(records).1 > 1).max_by_key(|(_, records)| usual_width(records));
+        // Among equals, the earlier in the list wins.
+        let best = readings
+            .filter_map(|(separator, records)| Some((fit(&records)?, separator, records)))
+            .max_by_key(|reading| reading.0);
+        let best = best.map(|(_, separator, records)| (separator, records));
         let (separator, records) = best.unwrap_or_else(|| (candidates[0], records_in(head, candidates[0])));
 
-        let has_columns = usual_width(&records).1 > 1;
+        let may_have_titles = top == Top::TitlesAndHeader && fit(&records).is_some();
         let is_title =
-            |record: &ByteRecord| has_columns && record.iter().skip(1).all(|field| field.trim_ascii().is_empty());
-        let Some((header, end)) = records.into_iter().find(|(record, _)| !is_title(record)).filter(|_| has_header)
-        else {
+            |record: &ByteRecord| may_have_titles && record.iter().skip(1).all(|field| field.trim_ascii().is_empty());
+        let titles = records.iter().position(|(record, _)| !is_title(record)).unwrap_or(0);
+        let Some((header, end)) = records.into_iter().nth(titles).filter(|_| top != Top::Records) else {
             return Ok(Self { separator, header: StringRecord::new(), start });
         };
         if start + end >= HEAD_BYTES {

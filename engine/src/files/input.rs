@@ -64,7 +64,8 @@ fn list(path: &Path) -> Result<Vec<PathBuf>> {
         |path: &PathBuf| !path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(['.', '_']));
     let mut named = vec![path.to_owned()];
     if !path.exists() {
-        let matches = glob::glob(&path.to_string_lossy()).map_err(|reason| unreadable(path, reason))?;
+        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+        let matches = glob::glob_with(&path.to_string_lossy(), options).map_err(|reason| unreadable(path, reason))?;
         named = matches.collect::<Result<_, _>>().map_err(|reason| unreadable(path, reason))?;
         named.retain(is_visible);
     }

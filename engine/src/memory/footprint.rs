@@ -20,12 +20,14 @@ pub(crate) fn bytes_per_row<'a, T: Serialize + 'a>(rows: impl ExactSizeIterator<
         // A row that cannot be serialised is reported if it ever has to be.
         sampled = rows.step_by(step).map(|row| row.serialize(&mut meter)).count();
     }
-    (size_of::<T>() + meter.bytes / sampled.max(1)).max(1)
+    // Serde shows no `Box`, but what it shows of a row cannot all be in place if it exceeds the row.
+    (size_of::<T>().max(meter.outermost_bytes / sampled.max(1)) + meter.bytes / sampled.max(1)).max(1)
 }
 
 #[derive(Default)]
 struct Meter {
     bytes: usize,
+    outermost_bytes: usize,
     /// Inside a collection, plain values are on the heap too.
     depth: usize,
 }
@@ -37,7 +39,7 @@ type Done = Result<(), fmt::Error>;
 
 impl Meter {
     fn plain(&mut self, bytes: usize) -> Done {
-        self.bytes += if self.depth > 0 { bytes } else { 0 };
+        *if self.depth > 0 { &mut self.bytes } else { &mut self.outermost_bytes } += bytes;
         Ok(())
     }
 
@@ -175,6 +177,7 @@ mod tests {
         assert_eq!(bytes_per_row([(1_u64, "x".repeat(100))].iter()), 32 + 16 + 100);
         assert_eq!(bytes_per_row([vec![0_u64; 100]].iter()), 24 + 16 + 800, "small numbers are no smaller in memory");
         assert_eq!(bytes_per_row([vec![String::from("ab"); 10]].iter()), 24 + 16 + 10 * (24 + 16 + 2));
+        assert_eq!(bytes_per_row([Box::new([0_f64; 32])].iter()), 256);
         assert_eq!(bytes_per_row([Text::from("short")].iter()), 16);
     }
 }

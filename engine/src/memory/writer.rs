@@ -9,8 +9,8 @@ use taskscope_probes::nanos;
 /// Large enough that a bucket's segment is worth a cache miss, small enough to be sorted in the cache.
 const RUN_BYTES: usize = 1 << 20;
 const LARGEST_SLAB_BYTES: usize = 1 << 26;
-/// Rows that own memory may be of any size, so their runs start short.
-const FIRST_RUN_OF_UNKNOWN_ROWS: usize = 64;
+/// Rows that own memory may change their size at any point, so one in this many is weighed.
+const WEIGHING_GAP: usize = 256;
 
 /// Appends the bucket of each row.
 pub(crate) type Route<'a, T> = &'a dyn Fn(&[T], &mut Vec<u32>);
@@ -20,7 +20,9 @@ pub(crate) struct Writer<'a, T> {
     buckets: usize,
     route: Route<'a, T>,
     staged: Vec<T>,
-    run_rows: usize,
+    /// The staged rows that are weighed, their bytes, and at how many the next weighing is due.
+    weighed: (usize, usize),
+    next_look: usize,
     run_bytes: usize,
     cells: Vec<u32>,
     /// The open slab: its rows, the edges of each run in turn, and its bytes.
@@ -35,13 +37,14 @@ pub(crate) struct Writer<'a, T> {
 impl<'a, T: Data> Writer<'a, T> {
     pub fn new(shelf: &'a Shelf, buckets: usize, route: Route<'a, T>) -> Self {
         let run_bytes = RUN_BYTES.min(shelf.working_bytes() / 16);
-        let run_rows = run_bytes.div_ceil(size_of::<T>().max(1)).max(1);
+
         Self {
             shelf,
             buckets,
             route,
             staged: Vec::new(),
-            run_rows: if std::mem::needs_drop::<T>() { run_rows.min(FIRST_RUN_OF_UNKNOWN_ROWS) } else { run_rows },
+            weighed: (0, 0),
+            next_look: 1,
             run_bytes,
             cells: Vec::new(),
             rows: Vec::new(),
@@ -58,10 +61,29 @@ impl<'a, T: Data> Writer<'a, T> {
 
     #[inline(always)]
     pub fn push(&mut self, row: T) {
-        self.staged.push(row);
-        if self.staged.len() >= self.run_rows {
-            self.add_run(false);
+        // `push` would build the row on the stack in case it unwinds, and stall on reading it back.
+        if self.staged.len() == self.staged.capacity() {
+            let row = std::mem::ManuallyDrop::new(row);
+            self.staged.reserve(1);
+            self.staged.push(std::mem::ManuallyDrop::into_inner(row));
+        } else {
+            self.staged.push(row);
         }
+        if self.staged.len() >= self.next_look {
+            self.look();
+        }
+    }
+
+    #[inline(never)]
+    fn look(&mut self) {
+        let (rows, row_bytes) = (self.staged.len(), bytes_per_row(self.staged.last().into_iter()));
+        self.weighed = (rows, self.weighed.1 + (rows - self.weighed.0) * row_bytes);
+        if self.weighed.1 >= self.run_bytes {
+            self.add_run(false);
+            self.weighed = (0, 0);
+        }
+        let room = (self.run_bytes - self.weighed.1).div_ceil(row_bytes).max(1);
+        self.next_look = self.staged.len() + if std::mem::needs_drop::<T>() { room.min(WEIGHING_GAP) } else { room };
     }
 
     #[inline]
@@ -92,7 +114,6 @@ impl<'a, T: Data> Writer<'a, T> {
             self.edges.resize(first_edge + self.buckets + 1, 0);
             scatter(&mut self.staged, &self.cells, &mut self.edges[first_edge..], &mut self.rows);
             self.bytes += count * row_bytes;
-            self.run_rows = (self.run_bytes / row_bytes).clamp(1, 8 * count);
         }
         if is_last {
             self.close_slab();

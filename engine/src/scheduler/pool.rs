@@ -3,7 +3,8 @@
 //! An offer of work is *open* while it is in the queue: a free worker joins the oldest open one.
 //! It is *closed* when a worker comes back from it, which means that nothing is left to hand out.
 //! It is *over* when it is closed and no worker is in it; only then does its driver go on.
-//! Every change of state happens under the queue's lock. Workers never spin, so their CPU time is work.
+//! Every change of state happens under the queue's lock. Before it sleeps, a thread yields for a
+//! moment, because waking takes longer than a small stage does.
 
 use super::lock;
 use std::collections::VecDeque;
@@ -11,7 +12,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 use taskscope_probes::counters::Counters;
+
+const PATIENCE: Duration = Duration::from_micros(50);
 
 /// Called with the worker's number.
 type Work<'a> = dyn Fn(usize) + Sync + 'a;
@@ -25,6 +29,8 @@ pub(crate) struct Pool {
 struct Shared {
     queue: Mutex<Queue>,
     offered: Condvar,
+    /// Counts the offers, for workers that watch for the next without the lock.
+    offers: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -80,13 +86,16 @@ impl Pool {
             over: Condvar::new(),
         });
         lock(&self.shared.queue).open.push_back(Arc::clone(&offer));
+        self.shared.offers.fetch_add(1, Relaxed);
         if wanted >= self.threads.len() {
             self.shared.offered.notify_all();
         } else {
             (0..wanted.max(1)).for_each(|_| self.shared.offered.notify_one());
         }
+        let is_over = || offer.closed.load(Relaxed) && offer.inside.load(Relaxed) == 0;
+        yield_until(is_over);
         let mut queue = lock(&self.shared.queue);
-        while !offer.closed.load(Relaxed) || offer.inside.load(Relaxed) > 0 {
+        while !is_over() {
             queue = offer.over.wait(queue).unwrap_or_else(PoisonError::into_inner);
         }
         drop(queue);
@@ -113,13 +122,23 @@ impl Shared {
             if !offer.closed.swap(true, Relaxed) {
                 queue.open.pop_front();
             }
-            if offer.inside.fetch_sub(1, Relaxed) == 1 {
-                // The driver needs the lock as soon as it wakes.
-                drop(queue);
+            let (is_last, seen, has_more) =
+                (offer.inside.fetch_sub(1, Relaxed) == 1, self.offers.load(Relaxed), !queue.open.is_empty());
+            drop(queue);
+            if is_last {
                 offer.over.notify_one();
-                queue = lock(&self.queue);
             }
+            yield_until(|| has_more || self.offers.load(Relaxed) != seen);
+            queue = lock(&self.queue);
         }
+    }
+}
+
+/// Gives up after `PATIENCE`. It only saves a sleep, so the caller checks again under the lock.
+fn yield_until(done: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !done() && start.elapsed() < PATIENCE {
+        thread::yield_now();
     }
 }
 

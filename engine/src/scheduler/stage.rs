@@ -5,16 +5,17 @@ use super::lock;
 use super::merger::Merger;
 use super::recorder::{Recorder, Retention};
 use crate::context::Shared;
-use crate::task::JobScope;
+use crate::task::{self, JobScope};
 use crate::{Error, Result, TaskContext};
 use std::any::Any;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use taskscope_probes::heap::{self, Tally};
+use taskscope_probes::nanos;
 use taskscope_probes::records::StageRecord;
-use taskscope_probes::{nanos, redact};
+use taskscope_probes::redact::Secrets;
 
 /// A batch should last long enough to dwarf the shared cursor and the merger's lock.
 const BATCH_NS: u64 = 50_000;
@@ -78,6 +79,7 @@ impl<R, T: Fn(TaskContext) -> R, C: Fn(R, R) -> R> Stage<'_, R, T, C> {
         let mut recorder = Recorder::start(self.context.epoch, worker, self.retention, batch);
         // A task's panic is caught closer in, so this one is from combining.
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| self.run_batches(worker, first, &mut recorder))) {
+            task::finish(false);
             _ = self.error.set(Error::CombineFailed { job: self.job.header.id, message: message_of(&*panic) });
         }
         recorder.stop();
@@ -92,9 +94,11 @@ impl<R, T: Fn(TaskContext) -> R, C: Fn(R, R) -> R> Stage<'_, R, T, C> {
             let mut end = first + 1;
             while let Some(partition) = self.claims.draw(worker) {
                 result = (self.combine)(result, self.run_task(worker, partition, recorder)?);
+                task::settle_combining();
                 end = partition + 1;
             }
             self.merger.add(first..end, result, &self.combine);
+            task::settle_combining();
 
             let done = (end - first) as u64;
             let batch = (BATCH_NS * done / (recorder.mark_ns - start_ns).max(1)).clamp(1, 2 * done);
@@ -154,5 +158,9 @@ impl<R, T: Fn(TaskContext) -> R, C: Fn(R, R) -> R> Stage<'_, R, T, C> {
 pub(super) fn message_of(panic: &(dyn Any + Send)) -> String {
     let text = panic.downcast_ref::<&str>().copied().or_else(|| panic.downcast_ref::<String>().map(String::as_str));
     let text = text.unwrap_or("a panic without a message");
-    redact::text(&text[..text.floor_char_boundary(LONGEST_MESSAGE)])
+    static SECRETS: LazyLock<Secrets> = LazyLock::new(Secrets::of_environment);
+    // Secrets are hidden before the final cut, which could leave half of one.
+    let mut hidden = SECRETS.hide(&text[..text.floor_char_boundary(8 * LONGEST_MESSAGE)]);
+    hidden.truncate(hidden.floor_char_boundary(LONGEST_MESSAGE));
+    hidden
 }

@@ -6,8 +6,8 @@ use hashbrown::HashTable;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// Bounds a batch where a key has many rows on both sides.
-const BATCH_ROWS: usize = 4096;
+/// Bounds a batch, where rows are large or a key has many on both sides.
+const BATCH_BYTES: u64 = 1 << 17;
 const END: u32 = u32::MAX;
 
 /// Which sides keep their rows that have no partner.
@@ -32,6 +32,7 @@ pub(crate) struct HashJoin<K, B, S, E> {
     groups: std::vec::IntoIter<Range<usize>>,
     keep: Unmatched,
     emit: E,
+    batch_rows: usize,
     table: HashTable<Entry<K, B>>,
     more: Vec<(B, u32)>,
     stream: Option<Chunks<(K, S)>>,
@@ -50,6 +51,7 @@ impl<K: Key, B: Data, S: Data, O, E: Fn(K, Option<B>, Option<S>) -> O> HashJoin<
     ) -> Self {
         let groups = super::groups(buckets, |group| built.bytes(group));
         Self {
+            batch_rows: BATCH_BYTES.div_ceil(built.bytes_per_row + streamed.bytes_per_row) as usize,
             built,
             streamed,
             groups,
@@ -89,9 +91,10 @@ impl<K: Key, B: Data, S: Data, O, E: Fn(K, Option<B>, Option<S>) -> O> HashJoin<
     }
 
     fn probe(&mut self) -> Vec<O> {
+        let rows = self.chunk.len().min(self.batch_rows);
         let Self { table, chunk, unfinished, keep, emit, .. } = self;
-        let mut batch = Vec::with_capacity(chunk.len());
-        for (key, streamed) in chunk.drain(..) {
+        let mut batch = Vec::with_capacity(rows);
+        for (key, streamed) in chunk.drain(..rows) {
             match table.find_mut(hash_of(&key), |entry| entry.key == key) {
                 Some(entry) => {
                     if keep.built {
@@ -110,8 +113,8 @@ impl<K: Key, B: Data, S: Data, O, E: Fn(K, Option<B>, Option<S>) -> O> HashJoin<
     }
 
     fn go_on(&mut self) -> Vec<O> {
-        let mut batch = Vec::with_capacity(BATCH_ROWS);
-        while let Some((key, streamed, next)) = self.unfinished.last_mut().filter(|_| batch.len() < BATCH_ROWS) {
+        let mut batch = Vec::with_capacity(self.batch_rows);
+        while let Some((key, streamed, next)) = self.unfinished.last_mut().filter(|_| batch.len() < self.batch_rows) {
             let (value, after) = &self.more[*next as usize];
             batch.push((self.emit)(key.clone(), Some(value.clone()), Some(streamed.clone())));
             *next = *after;
@@ -149,7 +152,7 @@ impl<K: Key, B: Data, S: Data, O, E: Fn(K, Option<B>, Option<S>) -> O> Iterator 
                 self.build(group);
                 continue;
             };
-            if stream.read_into(&mut self.chunk) {
+            if !self.chunk.is_empty() || stream.read_into(&mut self.chunk) {
                 return Some(self.probe());
             }
             self.stream = None;

@@ -58,9 +58,21 @@ impl Text {
         Some(Self(Repr::Inline(Inline { low: (bytes as u64).to_le(), high })))
     }
 
-    #[inline(never)]
-    fn shared(text: &str) -> Self {
-        Self(Repr::Shared(Arc::new(text.into())))
+    /// `first` followed by `second`, as for a key of two parts.
+    #[inline(always)]
+    pub fn concat(first: &str, second: &str) -> Self {
+        let window = window_of(first) | window_of(second).unbounded_shl(8 * first.len().min(16) as u32);
+        Self::from_window(window, first.len() + second.len()).unwrap_or_else(|| Self::shared([first, second].concat()))
+    }
+
+    #[inline(always)]
+    fn shared(text: impl Into<Box<str>>) -> Self {
+        /// It returns a pointer, not a `Text`, so that short texts can stay in registers at the call.
+        #[inline(never)]
+        fn allocate(text: impl Into<Box<str>>) -> Arc<Box<str>> {
+            Arc::new(text.into())
+        }
+        Self(Repr::Shared(allocate(text)))
     }
 
     /// Its bytes, which is faster than going through `str`.
@@ -85,21 +97,24 @@ impl Text {
     }
 }
 
+/// A short text's bytes as a number, the first the lowest. Two loads that may overlap are faster than a
+/// copy of unknown length.
+#[inline(always)]
+fn window_of(text: &str) -> u128 {
+    let (bytes, length) = (text.as_bytes(), text.len());
+    if let (Some(&first), Some(&last), ..=MOST_INLINE) = (bytes.first_chunk(), bytes.last_chunk(), length) {
+        u128::from(u64::from_le_bytes(first)) | u128::from(u64::from_le_bytes(last)) << (8 * (length - 8))
+    } else if let (Some(&first), Some(&last), ..8) = (bytes.first_chunk(), bytes.last_chunk(), length) {
+        u128::from(u64::from(u32::from_le_bytes(first)) | u64::from(u32::from_le_bytes(last)) << (8 * (length - 4)))
+    } else {
+        bytes.iter().take(3).rev().fold(0, |window, &byte| window << 8 | u32::from(byte)).into()
+    }
+}
+
 impl From<&str> for Text {
     #[inline(always)]
     fn from(text: &str) -> Self {
-        let (bytes, length) = (text.as_bytes(), text.len());
-        // Two loads that may overlap are faster than a copy of unknown length.
-        let window = if let (Some(&first), Some(&last), ..=MOST_INLINE) =
-            (bytes.first_chunk(), bytes.last_chunk(), length)
-        {
-            u128::from(u64::from_le_bytes(first)) | u128::from(u64::from_le_bytes(last)) << (8 * (length - 8))
-        } else if let (Some(&first), Some(&last), ..8) = (bytes.first_chunk(), bytes.last_chunk(), length) {
-            u128::from(u64::from(u32::from_le_bytes(first)) | u64::from(u32::from_le_bytes(last)) << (8 * (length - 4)))
-        } else {
-            bytes.iter().take(3).rev().fold(0, |window, &byte| window << 8 | u128::from(byte))
-        };
-        Self::from_window(window, length).unwrap_or_else(|| Self::shared(text))
+        Self::from_window(window_of(text), text.len()).unwrap_or_else(|| Self::shared(text))
     }
 }
 
@@ -204,6 +219,7 @@ mod tests {
         fn texts_behave_as_strings(left in "[a\0é]{0,18}", right in "[a\0é]{0,18}") {
             let (ours, theirs) = (Text::from(left.as_str()), Text::from(right.as_str()));
             prop_assert_eq!((ours.as_str(), ours.cmp(&theirs), ours == theirs), (left.as_str(), left.cmp(&right), left == right));
+            prop_assert_eq!(Text::concat(&left, &right), Text::from(format!("{left}{right}")));
             prop_assert_eq!(postcard::from_bytes::<Text>(&postcard::to_stdvec(&ours)?)?, ours);
         }
 

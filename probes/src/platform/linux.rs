@@ -10,7 +10,7 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::time::TimeValLike;
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid, waitpid};
 use nix::time::ClockId;
-use nix::unistd::{Pid, SysconfVar, sysconf};
+use nix::unistd::{Pid, SysconfVar, setsid, sysconf};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -52,12 +52,14 @@ pub(crate) fn spawn_tree(command: &mut Command, cpus: &[usize]) -> io::Result<Ch
     let mask = (!cpus.is_empty()).then_some(mask);
     // The hook also makes std use `fork`. After `vfork` the child's peak memory would start at ours.
     let before_exec = move || {
+        // Without a terminal, a prompt fails at once. In a background group it would stop the job for good.
+        setsid()?;
         prctl::set_pdeathsig(Signal::SIGKILL)?;
         mask.iter().try_for_each(|mask| Ok(sched_setaffinity(pid(0), mask)?))
     };
-    // SAFETY: between `fork` and `exec` the hook makes two system calls, and neither allocates nor locks.
+    // SAFETY: between `fork` and `exec` the hook makes three system calls, and none allocates or locks.
     unsafe { command.pre_exec(before_exec) };
-    let child = command.process_group(0).spawn()?;
+    let child = command.spawn()?;
     // Polling keeps files open for each thread. If this fails, it sees fewer threads and says so.
     if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
         _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);

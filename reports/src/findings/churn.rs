@@ -42,7 +42,7 @@ pub(super) fn check(case: &Case<'_, '_>) -> Outcome {
             fix: fix.to_owned(),
         }));
     };
-    if heap.short_lived * 2 <= heap.allocations {
+    if heap.short_lived * 2 <= heap.allocations && !case.matters(stack.work_as_wall(stack.refault_ns)) {
         return Ok(None);
     }
 
