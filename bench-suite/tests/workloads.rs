@@ -155,6 +155,9 @@ fn files_are_counted_and_profiled() {
             expected
         );
     }
+    sandbox.write("table.csv", "name,amount,\na,1,\nb,n/a,\n");
+    let columns = json!({"name": {"distinct": 2, "empty": 0}, "amount": {"distinct": 2, "empty": 0, "not_numbers": 1}});
+    assert_eq!(sandbox.json("taskscope run csv-profile --input table.csv --json")["answer"]["columns"], columns);
     sandbox.write("table.csv", "name;amount\na;1,500\n");
     assert!(sandbox.expect(3, "taskscope run csv-profile --input table.csv").stdout.contains("decimal=comma"));
     assert!(sandbox.expect(2, "taskscope run wordcount --input absent.txt").stderr.contains("absent.txt"));

@@ -25,6 +25,7 @@ pub(super) fn read(path: &Path) -> Result<Request> {
 
 fn parse(text: &str) -> Result<Request> {
     let table: Table = text.parse().map_err(|reason: toml::de::Error| anyhow!(redact::text(&reason.to_string())))?;
+    ensure!(!table.is_empty(), "it is empty; give it `workloads` or a `command`");
     let parser = Request::augment_args(clap::Command::new("file").no_binary_name(true).disable_help_flag(true));
     let (mut flags, mut command) = (Vec::new(), Vec::new());
     for (key, value) in &table {

@@ -1,7 +1,8 @@
 //! An exact profile of each column of `--input`.
 //!
 //! `distinct` counts different texts, without the empty one. A column whose other values are all finite
-//! numbers also gets `negative`, `min`, `max`, `mean`, and `stddev`, the sample's as in SQL.
+//! numbers also gets `negative`, `min`, `max`, `mean`, and `stddev`, the sample's as in SQL. One that
+//! mixes numbers and other texts gets `not_numbers`, which tells why it has none of those.
 
 use crate::Workload;
 use anyhow::{Result, bail, ensure};
@@ -15,7 +16,7 @@ struct Column {
     empty: u64,
     negative: u64,
     numbers: Stats,
-    has_text: bool,
+    texts: u64,
     /// A number that was read with a decimal comma, and whether any such could not be thousands.
     with_comma: Option<(Text, bool)>,
     has_point: bool,
@@ -27,9 +28,7 @@ impl Column {
             return self.empty += times;
         }
         self.distinct += 1;
-        if self.has_text {
-            return;
-        }
+
         let text = value.trim_ascii();
         let with_comma = || {
             let (whole, fraction) = text.split_once(',')?;
@@ -48,14 +47,14 @@ impl Column {
                 self.negative += if number < 0.0 { times } else { 0 };
                 self.has_point |= text.contains('.');
             }
-            None => self.has_text = true,
+            None => self.texts += times,
         }
     }
 
     fn merge(&mut self, other: Self) {
         (self.distinct, self.empty, self.negative) =
             (self.distinct + other.distinct, self.empty + other.empty, self.negative + other.negative);
-        (self.has_text, self.has_point) = (self.has_text | other.has_text, self.has_point | other.has_point);
+        (self.texts, self.has_point) = (self.texts + other.texts, self.has_point | other.has_point);
         self.numbers = self.numbers.merge(other.numbers);
         self.with_comma =
             self.with_comma.take().into_iter().chain(other.with_comma).max_by_key(|(_, certain)| *certain);
@@ -63,7 +62,7 @@ impl Column {
 
     fn profile(&self, name: &str, decimal: &str) -> Result<Value> {
         let is_numeric = match &self.with_comma {
-            _ if self.has_text || self.numbers.count() == 0 => false,
+            _ if self.texts > 0 || self.numbers.count() == 0 => false,
             Some((example, certain)) if decimal == "auto" && (!certain || self.has_point) => bail!(
                 "column {name} has {example:?}, whose comma may be a decimal one or separate thousands; \
                  pass `--param decimal=comma`, or `decimal=point` to take it as text"
@@ -81,6 +80,8 @@ impl Column {
         if is_numeric {
             profile["negative"] = self.negative.into();
             numbers.into_iter().for_each(|(key, number)| profile[key] = number.into());
+        } else if self.texts > 0 && self.numbers.count() > 0 {
+            profile["not_numbers"] = self.texts.into();
         }
         Ok(profile)
     }
@@ -117,9 +118,11 @@ pub(super) fn workload() -> Workload {
                 (rows + more_rows, columns)
             },
         )?;
+        // A separator at the end of each line makes a column without a name or values.
         let profiles = names
             .iter()
             .zip(&columns)
+            .filter(|(name, column)| !name.is_empty() || column.distinct > 0)
             .map(|(name, column)| Ok((name.clone(), column.profile(name, args.choice("decimal"))?)));
         Ok(json!({ "rows": rows, "columns": profiles.collect::<Result<Map<_, _>>>()? }))
     })
